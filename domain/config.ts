@@ -1,0 +1,120 @@
+import { z } from 'zod';
+import { duration, keys, listOf, name, oneOf, orJust, pathInRepository, text } from './schema-parts.ts';
+
+export const LEVELS = ['hitl', 'on-rails', 'afk'] as const;
+export type Level = (typeof LEVELS)[number];
+
+// YAML reads the commands `true` and `false` as booleans.
+const script = z.preprocess((value) => (typeof value === 'boolean' ? String(value) : value), text);
+const variable = z.string().regex(/^[A-Za-z_]\w*$/, 'must be the name of an environment variable, without its value.');
+
+const besideCommand = {
+  setup: script.optional(),
+  cwd: pathInRepository.optional(),
+  timeout: duration.optional(),
+  env: listOf(variable).default([]),
+};
+
+const Command = keys({ run: script, ...besideCommand });
+export type Command = z.infer<typeof Command>;
+
+const Smoke = keys({ run: script, junit: pathInRepository.optional(), ...besideCommand });
+export type Smoke = z.infer<typeof Smoke>;
+
+const CommandTarget = keys({
+  kind: oneOf(['command']),
+  deploy: script,
+  version: script,
+  rollback: script.optional(),
+  cancel: script.optional(),
+  ...besideCommand,
+});
+export type CommandTarget = z.infer<typeof CommandTarget>;
+
+const Repository = orJust(
+  'url',
+  keys({
+    url: text.refine((url) => !url.startsWith('-'), 'must be a git URL or a path.'),
+    branch: text.regex(/^[^-\s:*?[\\^~][^\s:*?[\\^~]*$/, 'must be the name of a branch.').default('main'),
+    poll: duration.optional(),
+  }),
+);
+export type RepositoryConfig = z.infer<typeof Repository>;
+
+const Manifest = keys({
+  path: pathInRepository,
+  key: text.optional(),
+  repository: Repository.optional(),
+  via: oneOf(['push']).default('push'),
+});
+export type ManifestConfig = z.infer<typeof Manifest>;
+
+const Environment = keys({
+  name,
+  production: z.boolean().optional(),
+  url: text.optional(),
+  manifest: orJust('path', Manifest).optional(),
+  target: CommandTarget,
+  smoke: orJust('run', Smoke).optional(),
+  watch: orJust('for', keys({ for: duration, every: duration.prefault('30s') })).optional(),
+});
+
+const limits = (defaults: { actions: number; time: string; tokens: number; usd: number }) =>
+  keys({
+    actions: z.int().positive().default(defaults.actions),
+    time: duration.prefault(defaults.time),
+    tokens: z.int().nonnegative().default(defaults.tokens),
+    usd: z.number().nonnegative().default(defaults.usd),
+  }).prefault({});
+
+export const Service = keys({
+  autonomy: oneOf(LEVELS).optional(),
+  repository: Repository,
+  ci: orJust('run', Command),
+  paths: listOf(pathInRepository).optional(),
+  migrations: listOf(pathInRepository).optional(),
+  judges: listOf(pathInRepository).default([]),
+  image: text.regex(/\{sha(:([7-9]|[1-3]\d|40))?\}/, 'must contain {sha}, or {sha:7} to {sha:40}.').optional(),
+  budget: keys({
+    run: limits({ actions: 200, time: '6h', tokens: 500_000, usd: 5 }),
+    day: limits({ actions: 5000, time: '72h', tokens: 5_000_000, usd: 50 }),
+  }).prefault({}),
+  deadlines: keys({
+    outage: duration.optional(),
+    rollout: duration.optional(),
+    settle: duration.prefault('10s'),
+    approval: duration.prefault('24h'),
+  }).prefault({}),
+  environments: z.array(Environment).min(1),
+});
+
+const record = (releases: number) => keys({ releases: z.int().nonnegative().default(releases) }).prefault({});
+
+export const Settings = keys({
+  autonomy: oneOf(LEVELS).default('hitl'),
+  trust: keys({ 'on-rails': record(10), afk: record(299) }).prefault({}),
+  isolation: oneOf(['auto', 'none']).default('auto'),
+  notify: keys({ webhook: text.optional() }).prefault({}),
+  temporal: keys({ address: text, namespace: text.default('default') }).optional(),
+  defaults: z.record(z.string(), z.unknown()).nullish(),
+  services: z.record(name, z.record(z.string(), z.unknown()).nullable()),
+});
+
+export type EnvironmentConfig = z.infer<typeof Environment> & {
+  production: boolean;
+  /** With `{sha}` still to fill in. */
+  image?: string;
+  deadlines: { outage: number; rollout: number; settle: number };
+};
+
+export type ServiceConfig = Omit<z.infer<typeof Service>, 'environments'> & {
+  name: string;
+  autonomy: Level;
+  environments: EnvironmentConfig[];
+};
+
+export type Config = Omit<z.infer<typeof Settings>, 'defaults' | 'services'> & { services: Map<string, ServiceConfig> };
+export type Budget = ServiceConfig['budget'];
+
+export const imageFor = (template: string, sha: string): string =>
+  template.replace(/\{sha(?::(\d+))?\}/g, (_, length?: string) => sha.slice(0, length ? Number(length) : undefined));

@@ -1,0 +1,73 @@
+// Everything the ledger can record. A released format's events must stay readable for ever.
+import type { Level } from './config.ts';
+import type { Action, Claim } from './protocol.ts';
+import type {
+  Admission,
+  ApprovalRequest,
+  Closing,
+  Cost,
+  Effect,
+  Finding,
+  Notice,
+  Outcome,
+  Scope,
+  TestTally,
+} from './state.ts';
+
+/** Why the gate let an action through. */
+export interface Permit {
+  level: Level;
+  rules: string[];
+  approval?: { id: string; by: string };
+}
+
+interface Attempt {
+  id: string;
+  step?: number;
+  action: Action;
+  title: string;
+}
+
+export type RunEvent = { run: string } & (
+  | ({ type: 'run.admitted' } & Admission)
+  | { type: 'run.resumed'; by?: string }
+  | { type: 'run.queued'; why: string }
+  | ({ type: 'run.closing' } & Closing)
+  | ({ type: 'run.ended'; record: 'credit' | 'reset' | 'keep' } & Outcome)
+  | { type: 'agent.claimed'; step: number; claims: Claim[] }
+  | ({ type: 'action.started'; effect: Effect; permit?: Permit; reserved?: Cost } & Attempt)
+  | ({ type: 'action.refused'; why: string } & Attempt)
+  | { type: 'action.recovering'; id: string }
+  | { type: 'action.finished'; id: string; finding: Finding }
+  | ({ type: 'approval.requested' } & ApprovalRequest)
+  | { type: 'approval.decided'; id: string; by: string; approved: boolean; onlyFirst?: boolean; comment?: string }
+);
+
+export type EnvironmentEvent = { service: string; environment: string; run?: string } & (
+  | { type: 'environment.seen'; running: string | null }
+  | { type: 'environment.deploying'; sha: string }
+  | { type: 'environment.untouched'; unverified?: string }
+  | { type: 'environment.verified'; sha: string; tests?: TestTally }
+  | { type: 'environment.adopted'; sha: string; scriptsFrom: string; by?: string }
+  | { type: 'environment.restored'; sha: string }
+);
+
+export type ServiceEvent = { service: string; run?: string } & (
+  | { type: 'service.branch-seen'; source: string; head: string }
+  | { type: 'service.held'; sha: string; reason: string }
+  | { type: 'service.evaluated'; fingerprint: string; passed: number; failed: number }
+);
+
+export type InstallationEvent =
+  | { type: 'halt.set'; scope: Scope; by: string; reason: string; stopped: string[] }
+  | { type: 'halt.lifted'; scope: Scope; by: string }
+  | { type: 'message.queued'; notice: Notice }
+  | { type: 'message.sent'; id: string; to: string; last: boolean };
+
+export type Event = RunEvent | EnvironmentEvent | ServiceEvent | InstallationEvent;
+
+export interface Entry {
+  seq: number;
+  at: number;
+  event: Event;
+}

@@ -1,0 +1,74 @@
+import { type Config, imageFor, Service, type ServiceConfig, Settings } from './config.ts';
+import { InputError } from './errors.ts';
+import { parseImage } from './image.ts';
+import { some } from './text.ts';
+import { YamlFile } from './yaml-file.ts';
+
+const OUTAGE_MS = 600_000;
+const ROLLOUT_MS = 300_000;
+
+export function parseConfig(text: string, fileName = 'belay.yaml'): Config {
+  const file = new YamlFile(fileName, text);
+  const { defaults, services, ...settings } = file.parse(Settings);
+  if (Object.keys(services).length === 0) throw file.complaint(['services'], 'is empty. Add a service.');
+  const resolved = Object.entries(services).map(([name, own]) => {
+    const service = parseService(file, name, merge(defaults ?? {}, own ?? {}));
+    return [name, { ...service, autonomy: service.autonomy ?? settings.autonomy }] as const;
+  });
+  return { ...settings, services: new Map(resolved) };
+}
+
+export function serviceNamed(config: Config, name: string): ServiceConfig {
+  const service = config.services.get(name);
+  if (service) return service;
+  throw new InputError(`belay.yaml has no service "${name}". It has: ${some([...config.services.keys()], 10)}.`);
+}
+
+function parseService(file: YamlFile, name: string, written: unknown) {
+  const roots = [['services', name], ['defaults']];
+  const filled = fill(written, 'service', name) as Record<string, unknown>;
+  if (Array.isArray(filled.environments)) {
+    filled.environments = filled.environments.map((each) => fill(each, 'environment', String(each?.name)));
+  }
+  const service = file.parse(Service, filled, roots);
+  const someAreMarked = service.environments.some(({ production }) => production);
+
+  const environments = service.environments.map((environment, index, all) => {
+    const complain = (key: string, problem: string) => file.complaint(['environments', index, key], problem, roots);
+    const image = service.image?.replaceAll('{environment}', environment.name);
+    if (all.findIndex((other) => other.name === environment.name) < index) {
+      throw complain('name', 'is used twice. Give each environment its own name.');
+    }
+    if (environment.manifest && !image)
+      throw complain('manifest', 'needs an image to write. Add `image` to the service.');
+    if (image && !parseImage(imageFor(image, 'a'.repeat(40)))?.tag) {
+      throw file.complaint(['image'], 'must be an image reference with a tag, such as example.com/shop:{sha}.', roots);
+    }
+    const { outage, rollout, settle } = service.deadlines;
+    const { timeout } = environment.target;
+    return {
+      ...environment,
+      image,
+      production: environment.production ?? (!someAreMarked && index === all.length - 1),
+      deadlines: { outage: outage ?? timeout ?? OUTAGE_MS, rollout: rollout ?? timeout ?? ROLLOUT_MS, settle },
+    };
+  });
+  return { ...service, name, environments };
+}
+
+const isMap = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/** Maps merge key by key; anything else, lists included, is replaced. */
+function merge(defaults: unknown, own: unknown): unknown {
+  if (!isMap(defaults) || !isMap(own)) return own === undefined ? defaults : own;
+  return Object.fromEntries(Object.keys({ ...defaults, ...own }).map((key) => [key, merge(defaults[key], own[key])]));
+}
+
+function fill(value: unknown, placeholder: string, content: string): unknown {
+  // After a dollar sign the braces are the shell's.
+  if (typeof value === 'string') return value.replace(new RegExp(`(?<!\\$)\\{${placeholder}\\}`, 'g'), () => content);
+  if (Array.isArray(value)) return value.map((item) => fill(item, placeholder, content));
+  if (!isMap(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, fill(item, placeholder, content)]));
+}

@@ -1,0 +1,44 @@
+import { z } from 'zod';
+import { parseDuration } from './text.ts';
+
+/** A map in which an unknown key is a typo. */
+export const keys = <Shape extends z.ZodRawShape>(shape: Shape) =>
+  z.strictObject(shape, {
+    error: ({ code }) =>
+      code === 'unrecognized_keys' ? `is not a known key. Use: ${Object.keys(shape).join(', ')}.` : undefined,
+  });
+
+export const oneOf = <const Values extends readonly [string, ...string[]]>(values: Values) =>
+  z.preprocess((value) => (typeof value === 'string' ? value.trim().toLowerCase() : value), z.enum(values));
+
+/** A list, for which one item may stand alone. */
+export const listOf = <Item extends z.ZodType>(item: Item) =>
+  z.preprocess((value) => (typeof value === 'string' ? [value] : value), z.array(item));
+
+/** A map, for which the value of its main key may stand alone. */
+export const orJust = <Schema extends z.ZodType>(key: string, schema: Schema) =>
+  z.preprocess((value) => (value === undefined || typeof value === 'object' ? value : { [key]: value }), schema);
+
+export const text = z.string().trim().min(1);
+
+export const name = z
+  .string()
+  .regex(/^[A-Za-z0-9][\w.-]{0,62}$/, 'must be up to 63 letters, digits, dots, dashes or underscores. Rename it.');
+
+// Timers overflow a little above 24 days.
+const LONGEST_MS = 24 * 86_400_000;
+
+/** Milliseconds. */
+export const duration = z.unknown().transform((value, context) => {
+  const ms = typeof value === 'string' || typeof value === 'number' ? parseDuration(value) : undefined;
+  if (ms !== undefined && ms >= 1 && ms <= LONGEST_MS) return Math.round(ms);
+  context.addIssue({ code: 'custom', message: 'must be a time between 1ms and 24d, such as 30s, 10m or 2h.' });
+  return z.NEVER;
+});
+
+export const pathInRepository = text
+  .refine(
+    (path) => !/^\/|(^|\/)\.\.(\/|$)/.test(path),
+    'must be a path inside the repository, without ".." or a leading "/".',
+  )
+  .transform((path) => path.replace(/^(\.\/)+(?=.)/, ''));

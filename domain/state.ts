@@ -1,0 +1,210 @@
+// What the ledger's events add up to.
+import type { Action, Observation, Step } from './protocol.ts';
+
+export type Effect = 'think' | 'read' | 'change';
+export type Trigger = 'merge' | 'person' | 'retry' | 'rollback';
+export type FinalStatus =
+  'released' | 'refused' | 'rolled-back' | 'escalated' | 'halted' | 'superseded' | 'rollback-failed';
+export type Status = 'queued' | 'running' | 'waiting' | FinalStatus;
+
+export interface Cost {
+  tokens: number;
+  usd: number;
+}
+
+export interface Spend extends Cost {
+  actions: number;
+  /** Milliseconds, not counting waits for a person or for the service's turn. */
+  time: number;
+}
+
+/** An observation with the part that stays in the ledger. */
+export interface Finding<Detail = unknown> extends Observation {
+  detail?: Detail;
+  /** What it really cost. Absent, the reservation stands. */
+  cost?: Cost;
+}
+
+export interface ActionRecord {
+  id: string;
+  /** Absent from the supervisor's own actions. */
+  step?: number;
+  action: Action;
+  /** Absent if the gate refused it. */
+  effect?: Effect;
+  reserved?: Cost;
+  /** How often it was taken up again after a crash. */
+  recoveries: number;
+  finding?: Finding;
+}
+
+export interface Reason {
+  rule: string;
+  why: string;
+}
+
+export interface ApprovalRequest {
+  id: string;
+  /** The first is the action that asked; the rest is the plan as far as the next production change. */
+  covers: { action: Action; title: string; baseline: string }[];
+  reasons: Reason[];
+  /** Labelled lines for the person: the change, the evidence, the rollback target. */
+  evidence: [label: string, text: string][];
+  expiresAt: number;
+}
+
+export interface Approval extends ApprovalRequest {
+  status: 'open' | 'approved' | 'rejected' | 'withdrawn';
+  by?: string;
+}
+
+export interface Closing {
+  cause: 'done' | 'halted' | 'stopped' | 'rejected' | 'escalated' | 'superseded' | 'rollback';
+  reason: string;
+  /** False only for a person's plain halt, after which nothing more changes. */
+  restore: boolean;
+  supersededBy?: string;
+}
+
+export interface Outcome {
+  status: FinalStatus;
+  reason: string;
+}
+
+export interface Admission {
+  kind: string;
+  service: string;
+  sha: string;
+  title: string;
+  trigger: Trigger;
+  by?: string;
+  /** For a person's rollback: where each environment goes. */
+  restoreTo?: Record<string, string>;
+}
+
+export interface Run extends Admission {
+  id: string;
+  admittedAt: number;
+  /** Rises with each new workflow, which shuts the earlier ones out. */
+  generation: number;
+  actions: ActionRecord[];
+  approvals: Approval[];
+  plan: Step[];
+  claimedStep: number;
+  spent: Spend;
+  /** When `spent.time` was last brought up to date; absent while the clock is stopped. */
+  clockAt?: number;
+  waiting?: { for: 'turn' | 'approval'; why: string };
+  closing?: Closing;
+  closings: number;
+  ended?: Outcome & { at: number };
+}
+
+export interface ServiceState {
+  /** Open runs, oldest first. */
+  open: string[];
+  /** The one run that may change environments now. */
+  active?: string;
+  lastActive?: string;
+  latest?: string;
+  day: { date: string; spent: Spend };
+  /** Clean releases of distinct commits in a row. */
+  record: number;
+  evals?: { fingerprint: string; passed: number; failed: number };
+  /** The branch as last seen: what was merged up to here starts no release. */
+  seen?: { source: string; head: string };
+  hold?: { sha: string; reason: string };
+}
+
+/** Runs and failures of each test that failed at all on one version. */
+export type TestTally = Record<string, { runs: number; failures: number }>;
+
+export interface VerifiedVersion {
+  sha: string;
+  /** Absent if no report was read on this version. */
+  tests?: TestTally;
+}
+
+export interface EnvironmentState {
+  /** Newest first. */
+  verified: VerifiedVersion[];
+  /** As last seen; null if nothing runs, absent if never seen. */
+  running?: string | null;
+  /** Deployed by Belay and neither verified nor restored. */
+  unverified?: string;
+  /** The commit whose scripts may be trusted to read the running version. */
+  scriptsFrom?: string;
+}
+
+export type Scope = { all: true } | { service: string } | { run: string };
+
+/** A halt of a service or of everything. A halted run keeps its own in its status. */
+export interface Halt {
+  scope: Scope;
+  by: string;
+  reason: string;
+  at: number;
+  stopped: string[];
+}
+
+export interface Notice {
+  topic: 'approval' | 'ended' | 'drift' | 'halt' | 'evals';
+  /** A page must wake someone. */
+  page: boolean;
+  text: string;
+  service?: string;
+  run?: string;
+  sha?: string;
+  status?: Status;
+}
+
+export interface Message extends Notice {
+  id: string;
+  at: number;
+  sentTo: string[];
+}
+
+export interface Documents {
+  run: Run;
+  service: ServiceState;
+  environment: EnvironmentState;
+  halt: Halt;
+  message: Message;
+}
+
+export interface State {
+  get<Kind extends keyof Documents>(kind: Kind, key: string): Documents[Kind] | undefined;
+}
+
+export const NO_SPEND: Spend = { actions: 0, time: 0, tokens: 0, usd: 0 };
+
+export const serviceState = (state: State, service: string): ServiceState =>
+  state.get('service', service) ?? { open: [], day: { date: '', spent: NO_SPEND }, record: 0 };
+
+export const environmentKey = (service: string, environment: string): string => `${service}/${environment}`;
+
+export const environmentState = (state: State, service: string, environment: string): EnvironmentState =>
+  state.get('environment', environmentKey(service, environment)) ?? { verified: [] };
+
+export const openRunsOf = (state: State, service: string): Run[] =>
+  serviceState(state, service).open.flatMap((id) => state.get('run', id) ?? []);
+
+export const scopeKey = (scope: Scope): string =>
+  'all' in scope ? 'all' : 'service' in scope ? `service ${scope.service}` : `run ${scope.run}`;
+
+export const haltOver = (state: State, service: string): Halt | undefined =>
+  state.get('halt', scopeKey({ all: true })) ?? state.get('halt', scopeKey({ service }));
+
+/** Something other than Belay put this version there. */
+export const hasDrifted = ({ verified, running, unverified }: EnvironmentState): boolean =>
+  running !== undefined && verified.length > 0 && running !== verified[0]?.sha && running !== unverified;
+
+export const dayOf = (at: number): string => new Date(at).toISOString().slice(0, 10);
+
+export const spentToday = ({ day }: ServiceState, now: number): Spend =>
+  day.date === dayOf(now) ? day.spent : NO_SPEND;
+
+export const openApproval = (run: Run): Approval | undefined => run.approvals.find(({ status }) => status === 'open');
+
+export const actionKey = ({ name, input }: Action): string =>
+  JSON.stringify([name, Object.entries(input).sort(([a], [b]) => (a < b ? -1 : 1))]);

@@ -1,0 +1,138 @@
+// What the HTTP API returns. Every surface renders these same snapshots.
+import type { Level } from './config.ts';
+import type { Approval, Halt, Reason, Run, Spend, Status, Trigger } from './state.ts';
+
+export interface RunView {
+  id: string;
+  service: string;
+  sha: string;
+  status: Status;
+  reason: string;
+  title: string;
+  trigger: Trigger;
+  by?: string;
+  startedAt: string;
+  endedAt?: string;
+  supersededBy?: string;
+}
+
+export interface StoryLine {
+  seq: number;
+  at: string;
+  phase: 'start' | 'plan' | 'gate' | 'act' | 'observe' | 'reflect' | 'decide' | 'person' | 'end';
+  /** The agent's word, as against a fact that the supervisor recorded. */
+  claim: boolean;
+  tone: 'plain' | 'good' | 'bad' | 'waiting';
+  text: string;
+  details?: string[];
+}
+
+export interface RunStory extends RunView {
+  spent: Spend;
+  story: StoryLine[];
+}
+
+export interface ApprovalView {
+  id: string;
+  run: string;
+  service: string;
+  sha: string;
+  title: string;
+  actions: string[];
+  reasons: Reason[];
+  evidence: Approval['evidence'];
+  expiresAt: string;
+}
+
+export interface EnvironmentView {
+  name: string;
+  production: boolean;
+  url?: string;
+  /** As last seen. */
+  live: string | null;
+  state: 'verified' | 'unverified' | 'drifted' | 'empty' | 'unknown';
+  /** Where `belay rollback` would go. */
+  rollbackTarget: string | null;
+}
+
+export interface ServiceView {
+  service: string;
+  level: Level;
+  environments: EnvironmentView[];
+  hold: { sha: string; reason: string } | null;
+  halt: Omit<Halt, 'stopped'> | null;
+  /** The open runs, or else the last one. */
+  runs: RunView[];
+  problem?: string;
+}
+
+export interface TrustView {
+  service: string;
+  configured: Level;
+  earned: Level;
+  effective: Level;
+  rung: number;
+  record: number;
+  evals: 'passed' | 'failed' | 'outdated' | 'never run';
+  /** What stands between the level in force and the one configured. */
+  lacks: string[];
+}
+
+export interface PlanView {
+  service: string;
+  sha: string;
+  level: Level;
+  change: string;
+  steps: { title: string; answer: 'acts' | 'asks' | 'covered' | 'escalates' | 'denied'; reasons: Reason[] }[];
+  problems: string[];
+}
+
+export interface HaltReport {
+  /** From the request until every local process was seen to be gone. */
+  stoppedInMs: number;
+  /** False if the ledger could not be written. The halt then holds only until Belay stops. */
+  recorded: boolean;
+  runs: string[];
+}
+
+export interface EvalReport {
+  passed: number;
+  failed: number;
+  seconds: number;
+  scenarios: { name: string; services: string[]; passed: boolean; problems: string[] }[];
+}
+
+export type Audit = { ok: boolean; entries: number; hash: string; problem?: string };
+
+export const iso = (at: number): string => new Date(at).toISOString();
+
+export function runView(run: Run): RunView {
+  const { id, service, sha, title, trigger, by, ended, closing } = run;
+  return {
+    id,
+    service,
+    sha,
+    ...statusOf(run),
+    title,
+    trigger,
+    by,
+    startedAt: iso(run.admittedAt),
+    endedAt: ended && iso(ended.at),
+    supersededBy: closing?.supersededBy,
+  };
+}
+
+function statusOf({ ended, closing, waiting, actions }: Run): { status: Status; reason: string } {
+  if (ended) return { status: ended.status, reason: ended.reason };
+  if (closing) return { status: 'running', reason: `ending: ${closing.reason}` };
+  if (waiting) return { status: waiting.for === 'approval' ? 'waiting' : 'queued', reason: waiting.why };
+  return actions.length === 0
+    ? { status: 'queued', reason: 'not started yet' }
+    : { status: 'running', reason: 'under way' };
+}
+
+export function approvalView(run: Run, { id, covers, reasons, evidence, expiresAt }: Approval): ApprovalView {
+  const { service, sha, title } = run;
+  const actions = covers.map((cover) => cover.title);
+  return { id, run: run.id, service, sha, title, actions, reasons, evidence, expiresAt: iso(expiresAt) };
+}
