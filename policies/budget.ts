@@ -1,0 +1,31 @@
+import type { Budget } from '../domain/config.ts';
+import type { Spend } from '../domain/state.ts';
+import { formatDuration } from '../domain/text.ts';
+
+const AMOUNTS: Record<keyof Spend, (amount: number) => string> = {
+  actions: (amount) => `${amount} actions`,
+  time: formatDuration,
+  tokens: (amount) => `${amount} tokens`,
+  usd: (amount) => `$${amount.toFixed(2)}`,
+};
+// Sums of prices are not exact in binary.
+const ROUNDING = 1e-9;
+
+/** Which limit spending `more` would break, if any. */
+export function overBudget(
+  budget: Budget,
+  spent: Record<keyof Budget, Spend>,
+  more: Partial<Spend>,
+): string | undefined {
+  for (const period of ['run', 'day'] as const) {
+    for (const measure of Object.keys(AMOUNTS) as (keyof Spend)[]) {
+      const limit = budget[period][measure];
+      const wanted = more[measure];
+      // Written so that a cost that is not a number is over budget too.
+      if (wanted !== undefined && !(spent[period][measure] + wanted <= limit + ROUNDING)) {
+        return `the ${period}'s budget of ${AMOUNTS[measure](limit)} is spent (budget.${period}.${measure})`;
+      }
+    }
+  }
+  return undefined;
+}
