@@ -1,0 +1,167 @@
+import { realpath } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
+import type { Command } from '../../domain/config.ts';
+import type { ActionContext } from '../../domain/context.ts';
+import { remembered } from '../../domain/serial.ts';
+import { clip, formatDuration } from '../../domain/text.ts';
+import { within } from '../../domain/waiting.ts';
+import { Checkout } from '../git/checkout.ts';
+import type { Mirror } from '../git/mirror.ts';
+import type { Sandbox } from '../process/sandbox.ts';
+import type { Secrets } from './secrets.ts';
+
+export interface Job {
+  command: Command & { timeout: number };
+  sha: string;
+  /** Each role has its own checkouts, so that a test can never tamper with a script that is given credentials. */
+  role: 'version' | 'deploy' | 'test';
+  /** Jobs with the same key follow each other in one checkout, with one `setup`. */
+  reuse?: string;
+  variables: Record<string, string | undefined>;
+  /** Readies the checkout, and may return more variables. */
+  before?(place: Place): Promise<Record<string, string> | undefined>;
+}
+
+export interface Place {
+  tree: string;
+  cwd: string;
+  scratch: string;
+}
+
+export interface Exit {
+  ok: boolean;
+  timedOut: boolean;
+  code: number | null;
+  /** How it ended and its last words, redacted. */
+  says: string;
+  /** The end of its standard output. Not redacted. */
+  stdout: string;
+}
+
+interface Slot {
+  checkout: Checkout;
+  busy: boolean;
+  readyFor?: string;
+}
+
+const TAIL = 4096;
+
+/** Runs one service's commands, each in a clean checkout and a sandbox. */
+export class Shell {
+  private readonly slots = new Map<Job['role'], Slot[]>();
+
+  constructor(
+    private readonly mirror: Mirror,
+    private readonly folder: string,
+    private readonly sandbox: Pick<Sandbox, 'run'>,
+    readonly secrets: Secrets,
+  ) {}
+
+  /** `read` may look at what the command left in the checkout. */
+  async run<T = Exit>(job: Job, context: ActionContext, read = async (exit: Exit, _: Place) => exit as T): Promise<T> {
+    const slot = this.take(job.role);
+    try {
+      const { checkout } = slot;
+      const key = job.reuse && `${job.sha} ${job.reuse}`;
+      const isReady = key !== undefined && slot.readyFor === key;
+      slot.readyFor = undefined;
+      if (!isReady) await checkout.reset(job.sha, context.signal);
+
+      const place = {
+        tree: checkout.tree,
+        scratch: checkout.scratch,
+        cwd: await workingFolder(checkout.tree, job.command.cwd),
+      };
+      const variables = { ...this.variables(job, place, context), ...(await job.before?.(place)) };
+      const execute = (script: string) => this.execute(script, job, checkout, place.cwd, variables, context);
+      const { setup } = job.command;
+      const setUp = setup && !isReady ? await execute(setup) : undefined;
+      if (setUp && !setUp.ok)
+        return await read({ ...setUp, says: `could not be set up: \`${setup}\` ${setUp.says}` }, place);
+
+      const exit = await execute(job.command.run);
+      slot.readyFor = key;
+      return await read(exit, place);
+    } finally {
+      slot.busy = false;
+    }
+  }
+
+  private take(role: Job['role']): Slot {
+    const slots = remembered(this.slots, role, (): Slot[] => []);
+    if (slots.every(({ busy }) => busy)) {
+      slots.push({ checkout: new Checkout(this.mirror, join(this.folder, `${role}-${slots.length}`)), busy: false });
+    }
+    return Object.assign(slots.find(({ busy }) => !busy) as Slot, { busy: true });
+  }
+
+  private variables(job: Job, place: Place, context: ActionContext): Record<string, string> {
+    const all = {
+      PATH: process.env.PATH,
+      HOME: job.role === 'test' ? place.scratch : homedir(),
+      ...Object.fromEntries(job.command.env.map((name) => [name, process.env[name]])),
+      ...job.variables,
+      BELAY_SHA: job.sha,
+      BELAY_ACTION_ID: context.id,
+    };
+    return Object.fromEntries(Object.entries(all).map(([name, value]) => [name, value ?? '']));
+  }
+
+  private async execute(
+    script: string,
+    job: Job,
+    checkout: Checkout,
+    cwd: string,
+    env: Record<string, string>,
+    { signal, log }: ActionContext,
+  ): Promise<Exit> {
+    let stdout = '';
+    const tails = { stdout: '', stderr: '' };
+    const filterFor = (stream: keyof typeof tails) =>
+      this.secrets.filter((text) => {
+        tails[stream] = (tails[stream] + text).slice(-TAIL);
+        log(text);
+      });
+    const filters = { stdout: filterFor('stdout'), stderr: filterFor('stderr') };
+
+    log(`$ ${this.secrets.redact(script)}\n`);
+    const { exitCode: code } = await within(job.command.timeout, signal, (signal) =>
+      this.sandbox.run({
+        argv: ['/bin/sh', '-c', script],
+        cwd,
+        env,
+        writable: [checkout.tree, checkout.scratch],
+        readable: [checkout.objects],
+        signal,
+        onOutput(chunk, stream) {
+          if (stream === 'stdout') stdout = (stdout + chunk.subarray(-TAIL).toString()).slice(-TAIL);
+          filters[stream].write(chunk);
+        },
+      }),
+    );
+    filters.stdout.end();
+    filters.stderr.end();
+    if (code === null) signal.throwIfAborted();
+
+    const lastWords = lastLine(tails.stderr) || lastLine(tails.stdout);
+    const ending = code === null ? `timed out after ${formatDuration(job.command.timeout)}` : `exited with ${code}`;
+    const says = lastWords ? `${ending} (${clip(lastWords, 200)})` : ending;
+    return { ok: code === 0, timedOut: code === null, code, says, stdout };
+  }
+}
+
+export const lastLine = (text: string): string =>
+  stripVTControlCharacters(text)
+    .trim()
+    .split(/[\r\n]/)
+    .at(-1)
+    ?.trim() ?? '';
+
+/** Reports are read and removed from here, so a link must not lead it out of the checkout. */
+async function workingFolder(tree: string, cwd = '.'): Promise<string> {
+  const [root, folder] = await Promise.all([realpath(tree), realpath(join(tree, cwd)).catch(() => '')]);
+  if (`${folder}/`.startsWith(`${root}/`)) return folder;
+  throw new Error(`this commit has no folder "${cwd}". Correct \`cwd\` in belay.yaml`);
+}

@@ -1,0 +1,139 @@
+import { createHash } from 'node:crypto';
+import { setTimeout } from 'node:timers/promises';
+import { orNothing } from './git.ts';
+import type { Mirror } from './mirror.ts';
+import type { Commit, FileEdit, Source } from './source.ts';
+
+const BELAY_EMAIL = 'belay@localhost';
+const TRAILER = 'Belay-Action';
+const PUSH_ATTEMPTS = 20;
+const FULL_SHA = /^[0-9a-f]{40}$/;
+
+export class Branch implements Source {
+  readonly id: string;
+  private readonly ref: string;
+  private tip?: string;
+
+  constructor(
+    readonly mirror: Mirror,
+    name: string,
+    private readonly redact: (text: string) => string,
+  ) {
+    this.id = `${mirror.id}/${name}`;
+    this.ref = `refs/heads/${name}`;
+  }
+
+  fetch(signal?: AbortSignal, everything = false): Promise<string> {
+    return this.mirror.writers.run(() => this.fetchInTurn(signal, everything), signal);
+  }
+
+  async head(signal?: AbortSignal): Promise<string> {
+    return this.tip ?? this.fetch(signal);
+  }
+
+  resolve(ref: string, signal?: AbortSignal): Promise<string | undefined> {
+    const revision = `${ref.replace(/^(HEAD|@)(?=$|[~^])/, this.ref)}^{commit}`;
+    return orNothing(this.mirror.text(['rev-parse', '--quiet', '--verify', '--end-of-options', revision], { signal }));
+  }
+
+  async isAncestor(older: string, newer: string, signal?: AbortSignal): Promise<boolean> {
+    if (older === newer) return true;
+    if (!FULL_SHA.test(older) || !FULL_SHA.test(newer)) return false;
+    return (await orNothing(this.mirror.git(['merge-base', '--is-ancestor', older, newer], { signal }))) !== undefined;
+  }
+
+  async log({ from, to, path, mainLine, most }: Parameters<Source['log']>[0], signal?: AbortSignal): Promise<Commit[]> {
+    const format = `%H%n%ce%n%an%n%s%n%(trailers:key=${TRAILER},valueonly,separator=%x20)`;
+    const options = [
+      '-z',
+      '--no-show-signature',
+      `--format=${format}`,
+      `--max-count=${most}`,
+      ...(mainLine ? ['--first-parent'] : []),
+    ];
+    const output = await this.mirror.text(
+      ['log', ...options, to, ...(from ? [`^${from}`] : []), '--', ...(path ? [path] : [])],
+      { signal },
+    );
+    return fields(output).map((record) => {
+      const [sha = '', committer, author = '', title = '', action] = record.split('\n');
+      return {
+        sha,
+        author,
+        title: this.redact(title).slice(0, 200),
+        action: (committer === BELAY_EMAIL && action) || undefined,
+      };
+    });
+  }
+
+  async changedFiles(from: string | undefined, to: string, signal?: AbortSignal): Promise<string[]> {
+    const command = from ? ['diff-tree', '--no-renames', from, to] : ['ls-tree', to];
+    return fields(await this.mirror.text(command.toSpliced(1, 0, '-r', '-z', '--name-only'), { signal }));
+  }
+
+  async read(commit: string, path: string, signal?: AbortSignal): Promise<Uint8Array | undefined> {
+    const entry = await this.entry(commit, path, signal);
+    return entry && this.mirror.git(['cat-file', 'blob', entry.blob], { signal });
+  }
+
+  commitFile(edit: FileEdit, signal: AbortSignal): Promise<string | undefined> {
+    return this.mirror.writers.run(async () => {
+      let head = await this.fetchInTurn(signal);
+      for (let attempt = 1; ; attempt++) {
+        const commit = await this.commitOn(head, edit, signal);
+        if (!commit) return undefined;
+        try {
+          await this.mirror.git(['push', '--quiet', '--', this.mirror.url, `${commit}:${this.ref}`], { signal });
+          return commit;
+        } catch (error) {
+          await setTimeout(Math.random() * 20 * attempt, undefined, { signal });
+          const before = head;
+          head = await this.fetchInTurn(signal);
+          // Only losing a race is worth another try. A push is never forced.
+          if (head === before || attempt === PUSH_ATTEMPTS) throw error;
+        }
+      }
+    }, signal);
+  }
+
+  private async fetchInTurn(signal?: AbortSignal, everything = false): Promise<string> {
+    await this.mirror.fetch(everything ? ['refs/heads/*', 'refs/tags/*'] : [this.ref], signal);
+    this.tip = await this.resolve(this.ref, signal);
+    if (!this.tip) throw new Error(`the repository has no ${this.ref}`);
+    return this.tip;
+  }
+
+  private async entry(commit: string, path: string, signal?: AbortSignal) {
+    const listing = await this.mirror.text(['ls-tree', commit, '--', path], { signal });
+    const [, mode, blob] = /^(100644|100755) blob (\w+)\t/.exec(listing) ?? [];
+    return mode && blob && !path.endsWith('/') ? { mode, blob } : undefined;
+  }
+
+  /** Builds the commit without a work tree, so its cost does not grow with the repository. */
+  private async commitOn(head: string, { path, title, action, edit }: FileEdit, signal: AbortSignal) {
+    const [content, entry] = await Promise.all([edit(head), this.entry(head, path, signal)]);
+    if (blobId(content) === entry?.blob) return undefined;
+    const message = `${title}\n\n${TRAILER}: ${action}\n`;
+    const header = [
+      'commit refs/belay/edit',
+      'mark :1',
+      `committer Belay <${BELAY_EMAIL}> now`,
+      `data ${Buffer.byteLength(message)}\n${message}`,
+      `from ${head}`,
+      `M ${entry?.mode ?? '100644'} inline ${JSON.stringify(path)}`,
+      `data ${content.length}\n`,
+    ];
+    // The closing reset leaves the scratch ref unwritten.
+    const input = Buffer.concat([
+      Buffer.from(header.join('\n')),
+      content,
+      Buffer.from('\nget-mark :1\nreset refs/belay/edit\n'),
+    ]);
+    return this.mirror.text(['fast-import', '--quiet', '--date-format=now'], { signal, input });
+  }
+}
+
+const fields = (output: string): string[] => output.split('\0').filter(Boolean);
+
+const blobId = (content: Uint8Array): string =>
+  createHash('sha1').update(`blob ${content.length}\0`).update(content).digest('hex');

@@ -1,0 +1,54 @@
+import { copyFile, mkdir, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import type { Mirror } from './mirror.ts';
+
+/**
+ * A folder that is reset to one commit after another, which touches only the files that differ. Git never runs with
+ * the `.git` inside it, because a command could have planted hooks or config there.
+ */
+export class Checkout {
+  readonly tree: string;
+  /** Emptied with every reset. */
+  readonly scratch: string;
+  /** What the `.git` in the tree borrows its objects from. */
+  readonly objects: string;
+
+  constructor(
+    private readonly mirror: Mirror,
+    private readonly folder: string,
+  ) {
+    this.tree = join(folder, 'tree');
+    this.scratch = join(folder, 'scratch');
+    this.objects = join(mirror.gitDir, 'objects');
+  }
+
+  async reset(sha: string, signal: AbortSignal): Promise<void> {
+    try {
+      await this.update(sha, signal);
+    } catch {
+      signal.throwIfAborted();
+      // A kill left a lock behind, or a command left folders that cannot be written.
+      await execa('chmod', ['-R', 'u+rwX', this.folder], { reject: false });
+      await rm(this.folder, { recursive: true, force: true });
+      await this.update(sha, signal);
+    }
+  }
+
+  private async update(sha: string, signal: AbortSignal): Promise<void> {
+    const dotGit = join(this.tree, '.git');
+    const index = join(this.folder, 'index');
+    await Promise.all([dotGit, this.scratch].map((folder) => rm(folder, { recursive: true, force: true })));
+    const folders = [this.scratch, join(dotGit, 'objects/info'), join(dotGit, 'refs')];
+    await Promise.all(folders.map((folder) => mkdir(folder, { recursive: true })));
+
+    const options = { signal, cwd: this.tree, env: { GIT_INDEX_FILE: index, GIT_WORK_TREE: this.tree } };
+    await this.mirror.git(['clean', '-xdffq'], options);
+    await this.mirror.git(['read-tree', '-u', '--reset', sha], options);
+    await Promise.all([
+      writeFile(join(dotGit, 'HEAD'), `${sha}\n`),
+      writeFile(join(dotGit, 'objects/info/alternates'), `${this.objects}\n`),
+      copyFile(index, join(dotGit, 'index')),
+    ]);
+  }
+}

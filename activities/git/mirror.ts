@@ -1,0 +1,60 @@
+import { createHash } from 'node:crypto';
+import { mkdir, readdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Serial } from '../../domain/serial.ts';
+import { type GitOptions, git } from './git.ts';
+
+/** Belay's own bare copy of a repository. The URL is never stored in it, since it may hold a credential. */
+export class Mirror {
+  readonly id: string;
+  readonly gitDir: string;
+  /** Whatever moves refs takes turns. */
+  readonly writers = new Serial();
+  private ready = false;
+
+  constructor(
+    readonly url: string,
+    folder: string,
+  ) {
+    // A rotated token must not make it another repository.
+    const place = url.replace(/\/\/[^/]*@/, '//');
+    this.id = createHash('sha256').update(place).digest('hex').slice(0, 12);
+    this.gitDir = join(folder, `${this.id}.git`);
+  }
+
+  git(args: string[], options?: GitOptions): Promise<Buffer> {
+    return git(this.gitDir, args, options);
+  }
+
+  async text(args: string[], options?: GitOptions): Promise<string> {
+    return (await this.git(args, options)).toString().trimEnd();
+  }
+
+  /** Call in the writers' turn. */
+  async fetch(refs: string[], signal?: AbortSignal): Promise<void> {
+    if (!this.ready) await this.prepare();
+    const refspecs = refs.map((ref) => `+${ref}:${ref}`);
+    // Nothing is ever pruned, so a verified commit survives a force-push.
+    const env = {
+      GIT_CONFIG_PARAMETERS: "'gc.pruneExpire=never' 'gc.autoDetach=false' 'maintenance.autoDetach=false'",
+    };
+    this.ready = false;
+    await this.git(['fetch', '--quiet', '--prune', '--no-tags', '--no-write-fetch-head', '--', this.url, ...refspecs], {
+      signal,
+      env,
+    });
+    this.ready = true;
+  }
+
+  /** A git that was killed leaves its locks behind. */
+  private async prepare(): Promise<void> {
+    await mkdir(this.gitDir, { recursive: true });
+    const files = await readdir(this.gitDir);
+    if (files.includes('refs'))
+      files.push(...(await readdir(join(this.gitDir, 'refs'), { recursive: true })).map((file) => join('refs', file)));
+    await Promise.all(
+      files.filter((file) => file.endsWith('.lock')).map((file) => rm(join(this.gitDir, file), { force: true })),
+    );
+    if (!files.includes('objects')) await this.git(['init', '--quiet', '--bare', '--template=']);
+  }
+}

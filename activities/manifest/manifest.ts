@@ -1,0 +1,93 @@
+import { imageFor, type ManifestConfig } from '../../domain/config.ts';
+import type { ActionContext } from '../../domain/context.ts';
+import { InputError } from '../../domain/errors.ts';
+import { parseImage } from '../../domain/image.ts';
+import { short } from '../../domain/text.ts';
+import type { Source } from '../git/source.ts';
+import { setImage } from './set-image.ts';
+
+/** One environment's manifest, on the branch where it lives. */
+export class Manifest {
+  readonly path: string;
+
+  constructor(
+    private readonly source: Source,
+    private readonly config: ManifestConfig,
+    private readonly imageTemplate: string,
+    /** The service and environment, for commit titles. */
+    private readonly subject: string,
+  ) {
+    this.path = config.path;
+  }
+
+  /** Throws an InputError unless an update would work. Changes nothing. */
+  async check(sha: string, signal: AbortSignal): Promise<void> {
+    const head = await this.source.head(signal);
+    this.naming(sha, await this.contentAt(head, signal));
+    const own = head === sha || this.config.repository ? undefined : await this.source.read(sha, this.path, signal);
+    if (own) this.naming(sha, own);
+  }
+
+  /** The commit that was pushed, or nothing if the manifest named `sha` already. */
+  update(sha: string, { id, signal }: ActionContext): Promise<string | undefined> {
+    const edit = async (head: string) => this.naming(sha, await this.contentAt(head, signal)).bytes;
+    return this.source.commitFile(
+      { path: this.path, title: `Deploy ${short(sha)} of ${this.subject}`, action: id, edit },
+      signal,
+    );
+  }
+
+  /** With `from`, a manifest that has come to name any other commit is someone else's work and is left alone. */
+  restore({ from, to }: { from?: string; to?: string }, { id, signal }: ActionContext): Promise<string | undefined> {
+    const edit = async (head: string) => {
+      const current = await this.contentAt(head, signal);
+      if (from && !this.names(from, current)) return current;
+      const original = from && (await this.beforeUpdate(from, head, current, signal));
+      // The original keeps what an edit cannot put back, such as a digest.
+      if (original && (!to || this.names(to, original))) return original;
+      return to ? this.naming(to, current).bytes : current;
+    };
+    return this.source.commitFile(
+      { path: this.path, title: `Roll back ${this.subject} to ${short(to)}`, action: id, edit },
+      signal,
+    );
+  }
+
+  /** The commit's own copy of the manifest, made to name that commit. */
+  async asOf(sha: string, signal: AbortSignal): Promise<{ path: string; bytes: Uint8Array } | undefined> {
+    const own = this.config.repository ? undefined : await this.source.read(sha, this.path, signal);
+    const bytes = own && this.ifEditable(sha, own);
+    return bytes && { path: this.path, bytes };
+  }
+
+  private async beforeUpdate(sha: string, head: string, current: Uint8Array, signal: AbortSignal) {
+    const [last] = await this.source.log({ to: head, path: this.path, most: 1 }, signal);
+    const earlier = last?.action ? await this.source.read(`${last.sha}^`, this.path, signal) : undefined;
+    return earlier && this.ifEditable(sha, earlier)?.equals(current) ? earlier : undefined;
+  }
+
+  private async contentAt(commit: string, signal: AbortSignal): Promise<Uint8Array> {
+    const content = await this.source.read(commit, this.path, signal);
+    if (content) return content;
+    throw new InputError(
+      `${this.path}:1: the branch has no such file. Add it, or correct manifest.path in belay.yaml.`,
+    );
+  }
+
+  private naming(sha: string, content: Uint8Array) {
+    return setImage(content, { file: this.path, image: imageFor(this.imageTemplate, sha), key: this.config.key });
+  }
+
+  private ifEditable(sha: string, content: Uint8Array): Buffer | undefined {
+    try {
+      return this.naming(sha, content).bytes;
+    } catch (error) {
+      if (error instanceof InputError) return undefined;
+      throw error;
+    }
+  }
+
+  private names(sha: string, content: Uint8Array): boolean {
+    return parseImage(this.naming(sha, content).previous)?.tag === parseImage(imageFor(this.imageTemplate, sha))?.tag;
+  }
+}
