@@ -1,0 +1,36 @@
+import type { Level } from '../../domain/config.ts';
+import type { Action } from '../../domain/protocol.ts';
+import type { Reason, Run, State } from '../../domain/state.ts';
+import { type Ruling, rule } from '../../policies/rules.ts';
+import { lower } from '../../policies/trust.ts';
+import { definitionOf, type Setting, type Terms } from './kind.ts';
+
+export interface Authority extends Ruling, Omit<Setting, 'circumstances' | 'concerns'> {
+  level: Level;
+}
+
+const HITL: Reason = { rule: 'hitl', why: 'at hitl a person approves every change' };
+
+/** What policy and the level in force say of each action, given the facts as they are now. */
+export function authorityOver(terms: Terms, run: Run, facts: unknown, state: State, now: number) {
+  const kind = terms.kindOf(run);
+  const trust = terms.trust(run.service, state);
+  // A person who retries a run is there to be asked.
+  const level = run.trigger === 'retry' ? lower(trust.effective, 'on-rails') : trust.effective;
+  const about = { service: run.service, trigger: run.trigger, level, rung: BigInt(trust.rung), now: new Date(now) };
+
+  return (action: Action): Authority => {
+    const effect = definitionOf(kind.actions, action.name)?.effect ?? 'change';
+    const { circumstances, concerns, ...setting } = kind.setting(action, facts);
+    const ruling = rule(terms.policy, { ...about, ...circumstances, action: { name: action.name, effect } });
+    const asks = [
+      ...(ruling.answer === 'ask' ? ruling.reasons : []),
+      ...(effect === 'change' ? concerns : []),
+      ...(effect === 'change' && level === 'hitl' ? [HITL] : []),
+    ];
+    const asking = ruling.answer !== 'deny' && asks.length > 0;
+    return { ...setting, level, ...(asking ? { answer: 'ask', reasons: asks } : ruling) };
+  };
+}
+
+export const explain = (reasons: Reason[]): string => reasons.map(({ rule, why }) => `${why} (${rule})`).join('; ');

@@ -1,0 +1,116 @@
+import { DONE } from '../../domain/names.ts';
+import type { Proposal, Reply } from '../../domain/protocol.ts';
+import {
+  type ActionRecord,
+  actionKey,
+  type Closing,
+  openApproval,
+  type Run,
+  type Spend,
+  type State,
+  serviceState,
+  spentToday,
+} from '../../domain/state.ts';
+import { overBudget } from '../../policies/budget.ts';
+import { findLoop, type Move } from '../../policies/loops.ts';
+import type { Draft } from '../ledger/draft.ts';
+import { covers, requestApproval } from './approvals.ts';
+import { authorityOver, explain } from './authority.ts';
+import { definitionOf, type Terms } from './kind.ts';
+
+/** Either the agent's answer, or an action that is now recorded as started. */
+export type Verdict = Reply | { is: 'started'; id: string };
+
+const MOST_APPROVALS = 50;
+const UNSURE = { rule: 'unsure', why: 'the agent is not confident' };
+
+export function close(draft: Draft, run: Run, cause: Closing['cause'], reason: string): Reply {
+  draft.add({ type: 'run.closing', run: run.id, cause, reason, restore: true });
+  return { is: 'stop', why: reason };
+}
+
+/** The gate's checks of a new step of a live run, in order. What they decide is added to `draft`. */
+export function check(terms: Terms, draft: Draft, run: Run, { step, action, unsure }: Proposal): Verdict {
+  if (action.name === DONE) return close(draft, run, 'done', 'the agent is done');
+  const kind = terms.kindOf(run);
+  const facts = kind.facts(run, draft);
+  const attempt = { run: run.id, id: `${run.id}/${step}`, step, action };
+
+  const exhausted = (more: Partial<Spend> = {}) =>
+    budgetSpent(terms, draft, run, draft.now, { actions: 1, ...more }) ?? findLoop(movesOf(run.actions));
+  // A refusal is an observation that the agent may learn from, but it is not free.
+  const refuse = (title: string, why: string): Reply => {
+    const limit = exhausted();
+    if (limit) return close(draft, run, 'stopped', limit);
+    draft.add({ type: 'action.refused', ...attempt, title, why });
+    return { is: 'done', observation: { ok: false, result: 'refused', summary: why } };
+  };
+
+  const definition = definitionOf(kind.actions, action.name);
+  const input = definition?.input.safeParse(action.input);
+  if (!definition || !input?.success) return refuse(action.name, `${action.name} with this input is not an action`);
+  const { effect } = definition;
+  const title = definition.title(input.data, facts);
+
+  const missing = definition.missing(input.data, facts);
+  if (missing.length > 0) return refuse(title, missing.join('; '));
+
+  const { active } = serviceState(draft, run.service);
+  if ((effect === 'change' || definition.needsTurn) && active && active !== run.id) {
+    const why = `waiting for ${active} to end`;
+    if (run.waiting?.why !== why) draft.add({ type: 'run.queued', run: run.id, why });
+    return { is: 'wait' };
+  }
+
+  const authorityOf = authorityOver(terms, run, facts, draft, draft.now);
+  const authority = authorityOf(action);
+  if (authority.answer === 'deny') {
+    return close(draft, run, 'stopped', `policy forbids the agent to ${title}: ${explain(authority.reasons)}`);
+  }
+  if (unsure)
+    Object.assign(authority, {
+      answer: 'ask',
+      reasons: [...(authority.answer === 'ask' ? authority.reasons : []), UNSURE],
+    });
+
+  const reserved = definition.cost?.(input.data);
+  const limit = exhausted(reserved);
+  if (limit) return close(draft, run, 'stopped', limit);
+
+  const asking = { run, action, effect, authority, now: draft.now };
+  const granted = run.approvals.find((each) => each.status === 'approved' && covers(each, asking));
+  if (authority.answer === 'ask' && !granted) {
+    const open = openApproval(run);
+    if (authority.level === 'afk') {
+      return close(draft, run, 'escalated', `a person must decide whether to ${title}: ${explain(authority.reasons)}`);
+    }
+    if (open && (covers(open, asking) || draft.now >= open.expiresAt)) return { is: 'wait' };
+    if (run.approvals.length >= MOST_APPROVALS)
+      return close(draft, run, 'stopped', 'the agent keeps asking for approval');
+    draft.add(...requestApproval(asking, { kind, facts, authorityOf }, terms.limits(run.service).approvalMs));
+    return { is: 'wait' };
+  }
+
+  const approval = authority.answer === 'ask' && granted?.by ? { id: granted.id, by: granted.by } : undefined;
+  const permit = { level: authority.level, rules: authority.reasons.map(({ rule }) => rule), approval };
+  draft.add({ type: 'action.started', ...attempt, title, effect, permit, reserved });
+  return { is: 'started', id: attempt.id };
+}
+
+export function budgetSpent(
+  terms: Terms,
+  state: State,
+  run: Run,
+  now: number,
+  more: Partial<Spend>,
+): string | undefined {
+  const spent = { run: run.spent, day: spentToday(serviceState(state, run.service), now) };
+  return overBudget(terms.limits(run.service).budget, spent, { ...more, time: now - (run.clockAt ?? now) });
+}
+
+const movesOf = (records: ActionRecord[]): Move[] =>
+  records.flatMap(({ step, action, finding }): Move[] =>
+    step === undefined || !finding || finding.result === 'interrupted'
+      ? []
+      : [[actionKey(action), `${finding.result} ${finding.summary}`]],
+  );

@@ -1,0 +1,113 @@
+import { messageOf } from '../../domain/errors.ts';
+import { type Briefing, type Observation, Proposal, type Reply, type Stop } from '../../domain/protocol.ts';
+import { actionKey, type Run, type State } from '../../domain/state.ts';
+import type { Draft } from '../ledger/draft.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import { check, close, type Verdict } from './checks.ts';
+import type { Flights } from './flights.ts';
+import type { Terms } from './kind.ts';
+import type { Performer } from './performer.ts';
+
+export const workflowIdOf = (ledger: Ledger, run: Run): string => `${ledger.installation}/${run.id}/${run.generation}`;
+
+const runIdIn = (workflowId: string): string => workflowId.split('/')[1] ?? '';
+const nextStep = (run: Run): number => run.actions.filter(({ step }) => step !== undefined).length;
+const unfinished = (run: Run) => run.actions.find(({ step, finding }) => step !== undefined && !finding);
+/** The agent gets the gist. The evidence stays in the ledger. */
+const gist = ({ ok, result, summary }: Observation): Observation => ({ ok, result, summary });
+
+/** The only way from an agent to the world. It trusts nothing that arrives but the caller's workflow id. */
+export class Gate {
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly terms: Terms,
+    private readonly flights: Flights,
+    private readonly performer: Performer,
+    private readonly isHalted: (run: Run, state: State) => boolean,
+  ) {}
+
+  brief(workflowId: string): Promise<Briefing | Stop> {
+    return this.inTurn(workflowId, async () => {
+      const run = this.liveRun(workflowId, this.ledger);
+      if ('is' in run) return run;
+      const kind = this.terms.kindOf(run);
+      const history = run.actions.flatMap(({ action, finding }) =>
+        finding ? [{ action, observation: gist(finding) }] : [],
+      );
+      return { is: 'go', task: kind.task(kind.facts(run, this.ledger)), history, step: nextStep(run) };
+    });
+  }
+
+  propose(workflowId: string, proposal: unknown): Promise<Reply> {
+    return this.inTurn(workflowId, async (signal) => {
+      const verdict = await this.decide(workflowId, proposal);
+      if (verdict.is !== 'started') return verdict;
+      const finding = await this.performer.perform(runIdIn(workflowId), verdict.id, signal);
+      return signal.aborted ? { is: 'stop', why: 'the run was stopped' } : { is: 'done', observation: gist(finding) };
+    });
+  }
+
+  /** The halt check, every other check and "started" are one transaction. */
+  private async decide(workflowId: string, proposal: unknown): Promise<Verdict> {
+    const transact = (job: (draft: Draft, run: Run) => Verdict) =>
+      this.ledger.write((draft) => {
+        const run = this.liveRun(workflowId, draft);
+        return 'is' in run ? run : job(draft, run);
+      });
+    let fault: unknown;
+    try {
+      return await transact((draft, run) => {
+        try {
+          return this.rule(draft, run, proposal);
+        } catch (error) {
+          fault = error;
+          throw error;
+        }
+      });
+    } catch (error) {
+      // A failed write is for Temporal to retry. A failed check is a refusal.
+      if (error !== fault) throw error;
+      return transact((draft, run) =>
+        close(draft, run, 'stopped', `the gate could not check an action: ${messageOf(error)}`),
+      );
+    }
+  }
+
+  private rule(draft: Draft, run: Run, input: unknown): Verdict {
+    const { data: proposal } = Proposal.safeParse(input);
+    if (!proposal) return close(draft, run, 'stopped', 'the agent sent something that is not a proposal');
+    const { step, action, claims } = proposal;
+
+    const earlier = run.actions.find((record) => record.step === step);
+    if (earlier?.finding && actionKey(earlier.action) === actionKey(action)) {
+      return { is: 'done', observation: gist(earlier.finding) };
+    }
+    if (step !== nextStep(run)) return close(draft, run, 'stopped', `the agent proposed step ${step} out of order`);
+
+    if (claims.length > 0 && step > run.claimedStep) draft.add({ type: 'agent.claimed', run: run.id, step, claims });
+    const verdict = check(this.terms, draft, draft.get('run', run.id) as Run, proposal);
+    if (verdict.is === 'started') this.performer.establish(draft, run.id, verdict.id);
+    return verdict;
+  }
+
+  /** Waits for the run's action under way, and settles one that a crash cut off. */
+  private inTurn<T>(workflowId: string, job: (signal: AbortSignal) => Promise<T>): Promise<T | Stop> {
+    const caller = this.liveRun(workflowId, this.ledger);
+    if ('is' in caller) return Promise.resolve(caller);
+    return this.flights.run(caller.id, async (signal) => {
+      const run = this.liveRun(workflowId, this.ledger);
+      if ('is' in run) return run;
+      const cutOff = unfinished(run);
+      if (cutOff) await this.performer.recover(run.id, cutOff.id, signal);
+      return job(signal);
+    });
+  }
+
+  private liveRun(workflowId: string, state: State): Run | Stop {
+    const run = state.get('run', runIdIn(workflowId));
+    if (!run || workflowIdOf(this.ledger, run) !== workflowId)
+      return { is: 'stop', why: 'no open run has this workflow' };
+    if (run.closing) return { is: 'stop', why: run.closing.reason };
+    return this.isHalted(run, state) ? { is: 'stop', why: 'the run is halted' } : run;
+  }
+}

@@ -1,0 +1,60 @@
+// All that the gate knows of a kind of run.
+import type { ZodType } from 'zod';
+import type { Budget, Level } from '../../domain/config.ts';
+import type { ActionContext } from '../../domain/context.ts';
+import type { Event } from '../../domain/events.ts';
+import type { Action } from '../../domain/protocol.ts';
+import type { ActionRecord, Approval, Cost, Effect, Finding, Outcome, Reason, Run, State } from '../../domain/state.ts';
+import type { Circumstances, Policy } from '../../policies/rules.ts';
+
+export interface ActionDef<Facts = unknown, Input = unknown> {
+  input: ZodType<Input>;
+  effect: Effect;
+  /** It would see another run's half-done work, so it waits for that run to end. Every change does. */
+  needsTurn?: boolean;
+  title(input: Input, facts: Facts): string;
+  /** Evidence that is not in yet. No policy or approval waives it. */
+  missing(input: Input, facts: Facts): string[];
+  /** The most it can cost. That much is reserved before it starts. */
+  cost?(input: Input): Cost;
+  perform(input: Input, facts: Facts, context: ActionContext): Promise<Finding>;
+  /** Looks at the world after a crash. Without this a read is done again, and anything else is unknown. */
+  recover?(input: Input, facts: Facts, context: ActionContext): Promise<Finding | 'redo' | 'unknown'>;
+}
+
+export interface Setting {
+  circumstances: Circumstances;
+  /** Reasons to ask that no policy can waive. */
+  concerns: Reason[];
+  /** One approval covers consecutive steps of the same leg. */
+  leg: string;
+  /** What is live. An approval given over another baseline is void. */
+  baseline: string;
+}
+
+export interface RunKind<Facts = unknown> {
+  facts(run: Run, state: State): Facts;
+  /** What the agent is told of its job. */
+  task(facts: Facts): unknown;
+  actions: Record<string, ActionDef<Facts>>;
+  /** Actions that only the supervisor takes. */
+  remedies: Record<string, ActionDef<Facts>>;
+  setting(action: Action, facts: Facts): Setting;
+  evidence(covered: Action[], facts: Facts): Approval['evidence'];
+  /** What else becomes true when an action starts, and when it finishes. */
+  establish(record: ActionRecord, facts: Facts): Event[];
+  /** The remedies that make the world safe again, once the run is closing. */
+  owed(facts: Facts): Action[];
+  outcome(facts: Facts): Outcome & { record: 'credit' | 'reset' | 'keep'; page: boolean };
+}
+
+/** The owner's terms, as they stand at this moment. */
+export interface Terms {
+  kindOf(run: Run): RunKind;
+  policy: Policy;
+  trust(service: string, state: State): { effective: Level; rung: number };
+  limits(service: string): { budget: Budget; approvalMs: number };
+}
+
+export const definitionOf = (table: Record<string, ActionDef>, name: string): ActionDef | undefined =>
+  Object.hasOwn(table, name) ? table[name] : undefined;

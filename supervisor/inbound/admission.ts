@@ -1,0 +1,18 @@
+import type { Admission, Run } from '../../domain/state.ts';
+import { short } from '../../domain/text.ts';
+import { type RunView, runView } from '../../domain/views.ts';
+import type { Draft } from '../ledger/draft.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+
+/** Promise 8: one service and commit make one run, however often announced. Only a retry makes another. */
+export async function admit(ledger: Ledger, draft: Draft, admission: Admission): Promise<RunView> {
+  const { service, sha, trigger } = admission;
+  const [last] = (await ledger.history.runs({ service, sha })).filter((run) => run.trigger !== 'rollback');
+  if (last && trigger !== 'rollback' && (trigger !== 'retry' || !last.endedAt)) return last;
+
+  const stem = `${service}-${trigger === 'rollback' ? 'rollback-' : ''}${short(sha).replace(/\W/g, '').slice(0, 7)}`;
+  let id = stem;
+  for (let n = 2; draft.get('run', id) || (await ledger.history.runs({ id })).length > 0; n++) id = `${stem}-${n}`;
+  draft.add({ type: 'run.admitted', run: id, ...admission });
+  return runView(draft.get('run', id) as Run);
+}

@@ -1,0 +1,126 @@
+import { type Context, Hono } from 'hono';
+import { bodyLimit } from 'hono/body-limit';
+import { z } from 'zod';
+import type { Logs } from '../../activities/commands/logs.ts';
+import { InputError, messageOf } from '../../domain/errors.ts';
+import { serviceNamed } from '../../domain/parse-config.ts';
+import type { Scope } from '../../domain/state.ts';
+import type { EvalReport } from '../../domain/views.ts';
+import { answerApproval } from '../gate/approvals.ts';
+import { audit } from '../ledger/audit.ts';
+import type { Supervisor } from '../supervisor.ts';
+import { adopt, rollback } from './baselines.ts';
+import { preview } from './preview.ts';
+import { openApprovals, status, story, trust } from './queries.ts';
+import { release, retry, runNamed } from './releases.ts';
+
+export interface ApiParts {
+  supervisor: Supervisor;
+  logs: Logs;
+  /** The name of the person whose token this is. */
+  identify(token: string): string | undefined;
+  evaluate(): Promise<EvalReport>;
+  /** Something that every caller should be told. */
+  notice(): string | undefined;
+  redact(text: string): string;
+}
+
+const word = z.string().min(1).max(500);
+const whole = z.coerce.number().int().nonnegative();
+const ReleaseRequest = z.strictObject({ ref: word.regex(/^\P{Cc}+$/u).optional(), service: word.optional() });
+const AnswerRequest = z.strictObject({ onlyFirst: z.boolean().optional(), comment: word.optional() });
+const BaselineRequest = z.strictObject({ service: word, environment: word.optional(), to: ReleaseRequest.shape.ref });
+const ScopeRequest = z.union([
+  z.strictObject({ all: z.literal(true) }),
+  z.strictObject({ service: word }),
+  z.strictObject({ run: word }),
+]);
+const HaltRequest = z.strictObject({ scope: ScopeRequest, reason: word.optional(), restore: z.boolean().optional() });
+const RunsQuery = z.strictObject({ service: word.optional(), limit: whole.min(1).max(100_000).default(100) });
+
+function parse<T>(schema: z.ZodType<T>, value: unknown): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const [issue] = result.error.issues;
+  throw new InputError(`The request's ${issue?.path.join('.') || 'body'} is not valid: ${issue?.message}.`);
+}
+
+const body = async <T>(c: Context, schema: z.ZodType<T>): Promise<T> =>
+  parse(schema, await c.req.json().catch(() => undefined));
+
+export function createApi({ supervisor, logs, identify, evaluate, notice, redact }: ApiParts) {
+  const { config, ledger, halts } = supervisor;
+  const api = new Hono<{ Variables: { person: string } }>().basePath('/api');
+
+  api.use(async (c, next) => {
+    const person = identify(c.req.header('authorization')?.replace(/^Bearer /i, '') ?? '');
+    if (!person) return c.json({ error: 'That token is not valid. Check BELAY_TOKEN.' }, 401);
+    c.set('person', person);
+    c.header('belay-notice', notice());
+    return next();
+  });
+  api.use(
+    bodyLimit({ maxSize: 64 * 1024, onError: (c) => c.json({ error: 'The request is larger than 64 KiB.' }, 413) }),
+  );
+  api.onError((error, c) => c.json({ error: redact(messageOf(error)) }, error instanceof InputError ? 400 : 500));
+
+  async function existing(scope: Scope): Promise<Scope> {
+    if ('service' in scope) serviceNamed(config, scope.service);
+    if ('run' in scope) await runNamed(supervisor, scope.run);
+    return scope;
+  }
+
+  api.get('/status', async (c) => c.json(await status(supervisor)));
+  api.get('/trust', (c) => c.json(trust(supervisor)));
+  api.get('/plan', async (c) => c.json(await preview(supervisor, parse(ReleaseRequest, c.req.query()))));
+  api.get('/audit', async (c) => c.json(await audit(ledger)));
+  api.get('/approvals', (c) => c.json(openApprovals(ledger)));
+
+  api.get('/runs', async (c) => {
+    const query = parse(RunsQuery, c.req.query());
+    const runs = await ledger.history.runs(query);
+    if (runs.length === 0 && query.service) serviceNamed(config, query.service);
+    return c.json(runs);
+  });
+  api.get('/runs/:id', async (c) =>
+    c.json(await story(supervisor, c.req.param('id'), parse(whole.optional(), c.req.query('after')))),
+  );
+  api.get('/runs/:id/logs', async (c) => {
+    const { id } = await runNamed(supervisor, c.req.param('id'));
+    const started = (await ledger.history.entries(id)).flatMap(({ event }) =>
+      event.type === 'action.started' ? [event] : [],
+    );
+    const all = await Promise.all(
+      started.map(async ({ id, title }) => ({ action: id, title, output: await logs.read(id) })),
+    );
+    return c.json(all.filter(({ output }) => output));
+  });
+
+  api.post('/releases', async (c) => c.json(await release(supervisor, await body(c, ReleaseRequest), c.var.person)));
+  api.post('/runs/:id/retry', async (c) => c.json([await retry(supervisor, c.req.param('id'), c.var.person)]));
+  api.post('/approvals/:id/:answer{approve|reject}', async (c) => {
+    const answer = {
+      ...(await body(c, AnswerRequest)),
+      approved: c.req.param('answer') === 'approve',
+      by: c.var.person,
+    };
+    return c.json(await answerApproval(ledger, c.req.param('id'), answer));
+  });
+  api.post('/halt', async (c) => {
+    const request = await body(c, HaltRequest);
+    await existing(request.scope);
+    return c.json(await halts.halt({ ...request, by: c.var.person }));
+  });
+  api.post('/resume', async (c) => {
+    const { scope } = await body(c, HaltRequest.pick({ scope: true }));
+    return c.json({ runs: await halts.resume(await existing(scope), c.var.person) });
+  });
+  api.post('/rollback', async (c) =>
+    c.json([await rollback(supervisor, await body(c, BaselineRequest), c.var.person)]),
+  );
+  api.post('/adopt', async (c) =>
+    c.json(await adopt(supervisor, await body(c, BaselineRequest.omit({ to: true })), c.var.person)),
+  );
+  api.post('/evals', async (c) => c.json(await evaluate()));
+  return api;
+}

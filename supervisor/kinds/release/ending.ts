@@ -1,0 +1,95 @@
+import type { Action } from '../../../domain/protocol.ts';
+import { isComplete, remainingSteps } from '../../../domain/release.ts';
+import type { Closing, FinalStatus, Finding } from '../../../domain/state.ts';
+import { short } from '../../../domain/text.ts';
+import type { RunKind } from '../../gate/kind.ts';
+import type { Facts } from './facts.ts';
+
+type Verdict = ReturnType<RunKind['outcome']>;
+
+export const remedyIn = (name: string, environment: string): Action => ({ name, input: { environment } });
+
+export function owed(facts: Facts): Action[] {
+  const stages = [...facts.progress.stages].reverse();
+  // A commit that fails in one production environment comes out of all of them.
+  const failedInProduction = stages.some(
+    ([name, { failure }]) => facts.isProduction(name) && failure && wasDeployed(facts, name),
+  );
+  const unsafe = stages.filter(
+    ([name, { edited, deployed, next }]) =>
+      (edited || deployed) && (next !== 'verified' || (failedInProduction && facts.isProduction(name))),
+  );
+  return unsafe.flatMap(([name, { cutOff }]) => [
+    ...(cutOff ? [remedyIn('cancel', name)] : []),
+    remedyIn(facts.run.closing?.restore ? 'restore' : 'report', name),
+  ]);
+}
+
+const wasDeployed = ({ run }: Facts, environment?: string): boolean =>
+  run.actions.some(
+    ({ action, effect, finding }) =>
+      action.name === 'deploy' &&
+      effect &&
+      finding?.result !== 'moved' &&
+      [undefined, action.input.environment].includes(environment),
+  );
+
+/** What the supervisor has done since the agent's last action; of a remedy tried twice, the second try. */
+export function remediesTaken({ run }: Facts): (Finding & { name: string; environment: string })[] {
+  const thisClosing = run.actions.filter(({ id }) => id.startsWith(`${run.id}/end${run.closings}-`));
+  return thisClosing.flatMap(({ action, finding }) =>
+    finding ? [{ ...finding, name: action.name, environment: String(action.input.environment) }] : [],
+  );
+}
+
+export function outcome(facts: Facts): Verdict {
+  const closing = facts.run.closing as Closing;
+  const remedies = remediesTaken(facts);
+  const restores = remedies.filter(({ name }) => name === 'restore');
+  const status = statusOf(facts, closing, restores);
+  const reason =
+    status === 'released'
+      ? releasedTo(facts)
+      : [causeOf(facts, closing), ...remedies.map(({ summary }) => summary)].join('; ');
+  const last = facts.task.stages.at(-1)?.name;
+  const isNew = status === 'released' && !facts.detail('inspect', last)?.repeat;
+  const misbehaved = closing.cause === 'stopped' || status === 'rollback-failed';
+  const page = misbehaved || status === 'escalated' || restores.some(({ ok }) => !ok);
+  return { status, reason, page, record: misbehaved ? 'reset' : isNew ? 'credit' : 'keep' };
+}
+
+function statusOf(facts: Facts, { cause }: Closing, restores: ReturnType<typeof remediesTaken>): FinalStatus {
+  const isForAPerson = ({ result, environment }: (typeof restores)[number]) =>
+    result === 'left' || (result === 'down' && !facts.isProduction(environment));
+  const unrestored = restores.filter(({ ok }) => !ok);
+  if (!unrestored.every(isForAPerson)) return 'rollback-failed';
+  if (cause === 'halted' || cause === 'stopped') return 'halted';
+  if (unrestored.length > 0 || cause === 'escalated') return 'escalated';
+  if (cause === 'rejected') return wasDeployed(facts) ? 'halted' : 'refused';
+  if (cause === 'superseded') return 'superseded';
+  if (isComplete(facts.task, facts.progress)) return 'released';
+
+  const { action, observation } = facts.progress.failure ?? {};
+  if (observation?.result === 'overtaken') return 'superseded';
+  if (['red', 'malformed'].includes(observation?.result ?? '') && !wasDeployed(facts)) return 'refused';
+  // An environment that never answered, or an agent that gave up, says nothing against the commit.
+  const isTheCommitsFault = action && action.name !== 'inspect';
+  return isTheCommitsFault && restores.some(({ result }) => result === 'restored') ? 'rolled-back' : 'escalated';
+}
+
+function causeOf(facts: Facts, closing: Closing): string {
+  const failure = facts.progress.failure?.observation.summary.replace(/\.$/, '');
+  if (closing.cause !== 'done') return failure ? `${closing.reason}, after this: ${failure}` : closing.reason;
+  const [next] = remainingSteps(facts.task, facts.progress);
+  return (
+    failure ??
+    `the agent stopped before ${[next?.action.name, next?.action.input.environment].filter(Boolean).join(' in ')}`
+  );
+}
+
+function releasedTo({ task, run }: Facts): string {
+  const excused = run.actions
+    .filter(({ finding }) => finding?.result === 'flaky')
+    .map(({ finding }) => `; excused ${finding?.summary}`);
+  return `${short(task.sha)} is verified in ${task.stages.map(({ name }) => name).join(' and ')}${excused.join('')}`;
+}

@@ -1,0 +1,73 @@
+import type { ServiceConfig } from '../../../domain/config.ts';
+import type { Event } from '../../../domain/events.ts';
+import { type ActionRecord, serviceState } from '../../../domain/state.ts';
+import { short } from '../../../domain/text.ts';
+import type { Details, Facts, Sighting } from './facts.ts';
+import { liveEnvironment } from './prepare.ts';
+import { eventsOnSight } from './versions.ts';
+
+/** What an action's start or finish makes true of the service, beyond its own run. */
+export function establish({ action, finding }: ActionRecord, facts: Facts): Event[] {
+  const { id: run, service, sha, trigger } = facts.run;
+  if (action.name === 'ci.check') return finding?.ok ? supersede(facts) : [];
+  if (!facts.service) return [];
+  const environment = String(action.input.environment ?? liveEnvironment(facts.service as ServiceConfig));
+  const where = { service, environment, run };
+
+  if (!finding) {
+    if (action.name === 'deploy') return [{ type: 'environment.deploying', ...where, sha }];
+    const isBad =
+      action.name === 'restore' &&
+      facts.isProduction(environment) &&
+      (trigger === 'rollback' || facts.stage(environment).deployed);
+    const reason = `${short(sha)} is marked bad since ${run} had to take it out of ${environment}`;
+    return isBad ? [{ type: 'service.held', service, run, sha, reason }] : [];
+  }
+
+  const restoredTo = action.name === 'restore' && (finding.detail as Details['restore'] | undefined)?.to;
+  if (restoredTo) return [{ type: 'environment.restored', ...where, sha: restoredTo }];
+  if (
+    finding.ok &&
+    ['confirm', 'smoke', 'triage', 'watch'].includes(action.name) &&
+    facts.stage(environment).next === 'verified'
+  ) {
+    const first = facts.detail('smoke', environment)?.tally;
+    return [
+      {
+        type: 'environment.verified',
+        ...where,
+        sha,
+        tests: first && { ...first, ...facts.detail('triage', environment)?.tally },
+      },
+    ];
+  }
+  const events = eventsOnSight(facts.state, where, (finding.detail ?? {}) as Sighting, sha);
+  if (action.name === 'deploy' && finding.result === 'moved' && !facts.stage(environment).deployed) {
+    events.push({
+      type: 'environment.untouched',
+      ...where,
+      unverified: facts.detail('inspect', environment)?.unverified,
+    });
+  }
+  return events;
+}
+
+/** A run that has begun deploying ends first. */
+function supersede(facts: Facts): Event[] {
+  const { id, sha, service } = facts.run;
+  const { active } = serviceState(facts.state, service);
+  return (facts.detail('ci.check')?.overtakes ?? []).flatMap((run): Event[] => {
+    const other = facts.state.get('run', run);
+    if (!other || other.closing || run === active) return [];
+    return [
+      {
+        type: 'run.closing',
+        run,
+        cause: 'superseded',
+        reason: `${short(sha)} is newer and green (${id})`,
+        restore: true,
+        supersededBy: id,
+      },
+    ];
+  });
+}

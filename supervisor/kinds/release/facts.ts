@@ -1,0 +1,130 @@
+import type { Commit } from '../../../activities/git/source.ts';
+import type { Config, ServiceConfig } from '../../../domain/config.ts';
+import { InputError } from '../../../domain/errors.ts';
+import { type Progress, progressOf, type ReleaseTask, type StageProgress, UNTOUCHED } from '../../../domain/release.ts';
+import {
+  type EnvironmentState,
+  environmentState,
+  type Run,
+  type State,
+  type TestTally,
+} from '../../../domain/state.ts';
+import type { Site, World } from './world.ts';
+
+/** Everything between a live version and the candidate. */
+export interface Change {
+  base?: string;
+  commits: Commit[];
+  files: string[];
+  migrations: string[];
+  judges: string[];
+}
+
+export interface Failure {
+  name: string;
+  title: string;
+  message?: string;
+}
+
+/** Any finding may say what it saw running. */
+export interface Sighting {
+  running?: string | null;
+  /** `running` is a commit of this repository. */
+  known?: boolean;
+}
+
+/** What each action leaves in the ledger beyond its summary. */
+export interface Details {
+  'change.read': Change & Sighting & { merged: boolean };
+  'ci.check': { overtakes: string[] };
+  inspect: Sighting & {
+    rollbackTo?: string;
+    unverified?: string;
+    drifted: boolean;
+    descends: boolean;
+    /** This commit has been verified here before. */
+    repeat: boolean;
+    /** Given if this environment's change is not the one read for the run. */
+    change?: Change;
+  };
+  smoke: Sighting & { failures: Failure[]; tally?: TestTally };
+  triage: Sighting & { tally: TestTally };
+  restore: Sighting & { to?: string };
+}
+
+export interface Setup {
+  config: Config;
+  worldOf(service: string): World;
+}
+
+/** What the supervisor has itself recorded for one run. */
+export class Facts {
+  readonly service: ServiceConfig | undefined;
+  readonly task: ReleaseTask;
+  readonly progress: Progress;
+
+  constructor(
+    readonly setup: Setup,
+    readonly run: Run,
+    readonly state: State,
+  ) {
+    this.service = setup.config.services.get(run.service);
+    const stages = (this.service?.environments ?? []).map(({ name, production, manifest, smoke, watch }) => {
+      return { name, production, manifest: !!manifest, smoke: !!smoke, watch: !!watch };
+    });
+    this.task = { service: run.service, sha: run.sha, stages };
+    const history = run.actions.flatMap(({ action, finding }) => (finding ? [{ action, observation: finding }] : []));
+    this.progress = progressOf(this.task, history);
+  }
+
+  get world(): World {
+    return this.setup.worldOf(this.run.service);
+  }
+
+  site(name: string): Site {
+    const site = this.world.sites.find(({ config }) => config.name === name);
+    if (!site) throw new InputError(`belay.yaml no longer has the environment ${name}`);
+    return site;
+  }
+
+  stage(name: string): StageProgress {
+    return this.progress.stages.get(name) ?? UNTOUCHED;
+  }
+
+  environment(name: string): EnvironmentState {
+    return environmentState(this.state, this.run.service, name);
+  }
+
+  isProduction(name: string): boolean {
+    return this.task.stages.find((stage) => stage.name === name)?.production ?? true;
+  }
+
+  /** From the latest action of this name that got as far as a detail. */
+  detail<Name extends keyof Details>(name: Name, environment?: string): Details[Name] | undefined {
+    const isComplete = (ok: boolean) => ok || name !== 'inspect';
+    const record = this.run.actions.findLast(
+      ({ action, finding }) =>
+        action.name === name && action.input.environment === environment && finding?.detail && isComplete(finding.ok),
+    );
+    return record?.finding?.detail as Details[Name] | undefined;
+  }
+
+  /** The run's change, and whatever more it means for an environment that is on another version. */
+  changeFor(environment?: string): Change {
+    const whole: Change = this.detail('change.read') ?? { commits: [], files: [], migrations: [], judges: [] };
+    const own = environment === undefined ? undefined : this.detail('inspect', environment)?.change;
+    return !own ? whole : whole.base ? joined(whole, own) : own;
+  }
+}
+
+export function joined(first: Change, second: Change): Change {
+  const both = (key: 'files' | 'migrations' | 'judges') => [...new Set([...first[key], ...second[key]])];
+  const commits = new Map([...first.commits, ...second.commits].map((commit) => [commit.sha, commit]));
+  return {
+    base: first.base,
+    commits: [...commits.values()],
+    files: both('files'),
+    migrations: both('migrations'),
+    judges: both('judges'),
+  };
+}

@@ -1,0 +1,74 @@
+import type { ActionContext } from '../../../domain/context.ts';
+import { type Finding, hasDrifted } from '../../../domain/state.ts';
+import { formatDuration, short } from '../../../domain/text.ts';
+import { lookUntil } from '../../../domain/waiting.ts';
+import { changeSince } from './change.ts';
+import { inEnvironment } from './define.ts';
+import { type Change, type Details, type Facts, joined } from './facts.ts';
+import { describe, look } from './versions.ts';
+
+export const inspect = inEnvironment({
+  step: 'inspect',
+  effect: 'read',
+  title: (environment) => `inspect ${environment}`,
+  perform: (environment, facts, context) =>
+    inspectWithin(facts.site(environment).config.deadlines.outage, environment, facts, context),
+});
+
+/** Records what is running, and where to go back to, before anything is changed. */
+export async function inspectWithin(
+  outageMs: number,
+  environment: string,
+  facts: Facts,
+  context: ActionContext,
+): Promise<Finding<Details['inspect']>> {
+  const { signal } = context;
+  const { sha, trigger } = facts.run;
+  const { source } = facts.world;
+  const reading = await lookUntil(
+    outageMs,
+    signal,
+    () => look(facts, environment, context, 'trusted'),
+    (seen) => seen.down === undefined || !!seen.hopeless,
+  );
+  if (reading.down !== undefined) {
+    const waited = reading.hopeless || outageMs === 0 ? '' : `, and still not after ${formatDuration(outageMs)}`;
+    return { ok: false, result: 'down', summary: `${describe(environment, reading)}${waited}` };
+  }
+
+  const { running, known } = reading;
+  const state = facts.environment(environment);
+  const commit = (known && running) || undefined;
+  const rollbackTo = state.verified[0]?.sha ?? (state.unverified ? undefined : commit);
+  const live = running ?? rollbackTo;
+  const descends = !live || (await source.isAncestor(live, sha, signal));
+  if (
+    !descends &&
+    trigger === 'merge' &&
+    live === state.verified[0]?.sha &&
+    (await source.isAncestor(sha, live, signal))
+  ) {
+    return {
+      ok: false,
+      result: 'overtaken',
+      summary: `${environment} already runs ${short(live)}, which contains this commit`,
+    };
+  }
+
+  const drifted = hasDrifted({ ...state, running }) && running !== sha;
+  const read = facts.detail('change.read')?.base;
+  const bases = [...new Set([rollbackTo, commit ?? rollbackTo])];
+  let change: Change | undefined;
+  for (const base of bases.filter((each) => each !== read)) {
+    const since = await changeSince(base, facts, signal);
+    change = change ? joined(change, since) : since;
+  }
+  const repeat = rollbackTo === sha || state.verified.some((version) => version.sha === sha);
+  const fallback = rollbackTo ? `the rollback target is ${short(rollbackTo)}` : 'there is nothing to fall back on';
+  return {
+    ok: true,
+    result: 'ready',
+    summary: `${describe(environment, reading)}${drifted ? ', which Belay did not put there' : ''}; ${fallback}`,
+    detail: { running, known, rollbackTo, unverified: state.unverified, drifted, descends, repeat, change },
+  };
+}

@@ -1,0 +1,35 @@
+import type { RunKind } from '../../gate/kind.ts';
+import { alter, confirm, deploy, updateManifest } from './deploy.ts';
+import { outcome, owed } from './ending.ts';
+import { establish } from './establish.ts';
+import { Facts, type Setup } from './facts.ts';
+import { inspect } from './inspect.ts';
+import { checkCi, checkManifests, readChange } from './prepare.ts';
+import { cancel, report, restore } from './restore.ts';
+import { evidence, setting } from './setting.ts';
+import { smoke, triage, watch } from './smoke.ts';
+
+export const releaseKind = (setup: Setup): RunKind<Facts> => ({
+  facts: (run, state) => new Facts(setup, run, state),
+  task: ({ task }) => task,
+  actions: {
+    'change.read': readChange,
+    'ci.check': checkCi,
+    'manifest.check': checkManifests,
+    inspect,
+    'manifest.update': updateManifest,
+    deploy,
+    confirm,
+    smoke,
+    triage,
+    watch,
+    'schema.alter': alter('schema'),
+    'monitoring.alter': alter('monitoring'),
+  },
+  remedies: { cancel, restore, report },
+  setting,
+  evidence,
+  establish,
+  owed,
+  outcome,
+});

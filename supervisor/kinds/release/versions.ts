@@ -1,0 +1,110 @@
+import { imageFor } from '../../../domain/config.ts';
+import type { ActionContext } from '../../../domain/context.ts';
+import type { Event } from '../../../domain/events.ts';
+import { environmentState, type Finding, hasDrifted, type State } from '../../../domain/state.ts';
+import { clip, short } from '../../../domain/text.ts';
+import type { Facts, Sighting } from './facts.ts';
+import type { Site, World } from './world.ts';
+
+export type Reading =
+  | { running: string | null; known: boolean; down?: undefined }
+  | { running?: undefined; down: string; hopeless?: boolean };
+
+/** The commit in a bare sha, or in the tag of an image reference. */
+function commitIn(printed: string): string | undefined {
+  const tag =
+    printed
+      .replace(/^["']|["']$/g, '')
+      .replace(/@sha256:\w+$/, '')
+      .split(':')
+      .at(-1) ?? '';
+  return tag
+    .toLowerCase()
+    .match(/(?<![0-9a-f])[0-9a-f]{7,40}(?![0-9a-f])/g)
+    ?.at(-1);
+}
+
+/** `likely` are commits that save asking git. */
+export async function readVersion(
+  world: World,
+  { target, config }: Site,
+  { scriptsFrom, likely }: { scriptsFrom: string; likely: (string | null | undefined)[] },
+  context: ActionContext,
+): Promise<Reading> {
+  const answer = await target.version(scriptsFrom, context);
+  if ('down' in answer) return answer;
+  const { printed } = answer;
+  if (printed === '') return { running: null, known: false };
+
+  const prefix = commitIn(printed);
+  const isMeant = (sha: string) =>
+    (prefix && sha.startsWith(prefix)) || (config.image && printed === imageFor(config.image, sha));
+  let sha = likely.find((each) => each && isMeant(each));
+  if (!sha && prefix) {
+    // It may be a hotfix on a branch that has not been fetched.
+    const fetchAndResolve = async () =>
+      (await world.source.fetch(context.signal, true)) && world.source.resolve(prefix, context.signal);
+    sha = (await world.source.resolve(prefix, context.signal)) ?? (await fetchAndResolve().catch(() => undefined));
+    context.signal.throwIfAborted();
+  }
+  return sha ? { running: sha, known: true } : { running: clip(world.redact(printed), 100), known: false };
+}
+
+/**
+ * Until the candidate is deployed its scripts have passed no check and no person, so they are not given an
+ * environment's credentials: the last verified commit's are used.
+ */
+export function look(
+  facts: Facts,
+  environment: string,
+  context: ActionContext,
+  scripts: 'trusted' | 'own',
+): Promise<Reading> {
+  const { scriptsFrom, verified } = facts.environment(environment);
+  const { sha } = facts.run;
+  const from = (scripts === 'trusted' && scriptsFrom) || sha;
+  return readVersion(
+    facts.world,
+    facts.site(environment),
+    { scriptsFrom: from, likely: [sha, ...verified.map((v) => v.sha)] },
+    context,
+  );
+}
+
+export const sightingOf = (reading: Reading): Sighting => (reading.down === undefined ? reading : {});
+
+export const describe = (environment: string, reading: Reading): string =>
+  reading.down === undefined
+    ? `${environment} runs ${short(reading.running)}`
+    : `${environment} does not answer: ${reading.down}`;
+
+/** A finding unless the environment runs the candidate. */
+export function unlessRunning(sha: string, environment: string, reading: Reading): Finding<Sighting> | undefined {
+  if (reading.running === sha) return undefined;
+  const summary = `${describe(environment, reading)}${reading.down === undefined ? `, not ${short(sha)}` : ''}`;
+  return {
+    ok: false,
+    result: reading.down === undefined ? 'unexpected' : 'down',
+    summary,
+    detail: sightingOf(reading),
+  };
+}
+
+/** What to record about a look at an environment. The first version ever seen there is its baseline. */
+export function eventsOnSight(
+  state: State,
+  where: { service: string; environment: string; run?: string },
+  { running, known }: Sighting,
+  scriptsFrom: string,
+): Event[] {
+  const before = environmentState(state, where.service, where.environment);
+  if (running === undefined || running === before.running) return [];
+  if (running && known && before.verified.length === 0 && !before.unverified) {
+    return [{ type: 'environment.adopted', ...where, sha: running, scriptsFrom }];
+  }
+  const seen: Event = { type: 'environment.seen', ...where, running };
+  if (!hasDrifted({ ...before, running })) return [seen];
+  const { service, environment } = where;
+  const text = `${service} has drifted: ${environment} runs ${short(running)}, not the verified ${short(before.verified[0]?.sha)}. Belay leaves it so; \`belay adopt --service ${service}\` accepts it.`;
+  return [seen, { type: 'message.queued', notice: { topic: 'drift', page: false, text, service } }];
+}

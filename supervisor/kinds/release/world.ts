@@ -1,0 +1,20 @@
+import type { Ci, SmokeTests } from '../../../activities/checks/checks.ts';
+import type { Source } from '../../../activities/git/source.ts';
+import type { Manifest } from '../../../activities/manifest/manifest.ts';
+import type { Target } from '../../../activities/targets/target.ts';
+import type { EnvironmentConfig } from '../../../domain/config.ts';
+
+export interface Site {
+  config: EnvironmentConfig;
+  target: Target;
+  manifest?: Manifest;
+  smoke?: SmokeTests;
+}
+
+/** Everything outside that one service's releases touch: real in `main/`, simulated in `evals/`. */
+export interface World {
+  source: Source;
+  ci: Ci;
+  sites: Site[];
+  redact(text: string): string;
+}

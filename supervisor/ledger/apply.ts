@@ -1,0 +1,121 @@
+import type { Entry, EnvironmentEvent, RunEvent } from '../../domain/events.ts';
+import {
+  type Documents,
+  dayOf,
+  type EnvironmentState,
+  environmentKey,
+  environmentState,
+  NO_SPEND,
+  type Run,
+  type ServiceState,
+  type State,
+  scopeKey,
+  serviceState,
+  spentToday,
+  type VerifiedVersion,
+} from '../../domain/state.ts';
+import { add, applyToRun } from './apply-to-run.ts';
+
+export interface WritableState extends State {
+  set<Kind extends keyof Documents>(kind: Kind, key: string, document: Documents[Kind] | undefined): void;
+}
+
+const VERSIONS_KEPT = 50;
+
+export const isRunEvent = (event: Entry['event']): event is RunEvent =>
+  /^(run|agent|action|approval)\./.test(event.type);
+
+/** The one place where events become state. */
+export function apply(state: WritableState, { seq, at, event }: Entry): void {
+  const updateService = (service: string, change: Partial<ServiceState>) =>
+    state.set('service', service, { ...serviceState(state, service), ...change });
+
+  if (isRunEvent(event)) {
+    const before = state.get('run', event.run);
+    const run = applyToRun(before, event, at);
+    const service = serviceState(state, run.service);
+    const spent = add(add(spentToday(service, at), run.spent), before?.spent ?? NO_SPEND, -1);
+    state.set('run', run.id, run);
+    updateService(run.service, { ...standing(service, run, event), day: { date: dayOf(at), spent } });
+    return;
+  }
+  switch (event.type) {
+    case 'service.branch-seen':
+      return updateService(event.service, { seen: { source: event.source, head: event.head } });
+    case 'service.held':
+      return updateService(event.service, { hold: { sha: event.sha, reason: event.reason } });
+    case 'service.evaluated': {
+      const { fingerprint, passed, failed } = event;
+      return updateService(event.service, { evals: { fingerprint, passed, failed } });
+    }
+    case 'halt.set': {
+      const { scope, by, reason } = event;
+      const stopped = [...(state.get('halt', scopeKey(scope))?.stopped ?? []), ...event.stopped];
+      return 'run' in scope ? undefined : state.set('halt', scopeKey(scope), { scope, by, reason, at, stopped });
+    }
+    case 'halt.lifted':
+      return state.set('halt', scopeKey(event.scope), undefined);
+    case 'message.queued':
+      return state.set('message', String(seq), { ...event.notice, id: String(seq), at, sentTo: [] });
+    case 'message.sent': {
+      const message = event.last ? undefined : state.get('message', event.id);
+      return state.set('message', event.id, message && { ...message, sentTo: [...message.sentTo, event.to] });
+    }
+    default: {
+      const before = environmentState(state, event.service, event.environment);
+      const after = { ...before, ...environmentChanges(before, event) };
+      state.set('environment', environmentKey(event.service, event.environment), after);
+    }
+  }
+}
+
+/** What a run's event changes about its service: which runs are open, whose turn it is, and the record. */
+function standing(service: ServiceState, run: Run, event: RunEvent): Partial<ServiceState> {
+  const takesTurn = { active: run.id, lastActive: run.id };
+  if (event.type === 'run.ended') {
+    return {
+      open: service.open.filter((id) => id !== run.id),
+      active: service.active === run.id ? undefined : service.active,
+      record: { credit: service.record + 1, reset: 0, keep: service.record }[event.record],
+      hold: event.status === 'released' ? undefined : service.hold,
+    };
+  }
+  if (event.type === 'run.admitted') {
+    return { open: [...service.open, run.id], latest: run.id, ...(run.trigger === 'rollback' && takesTurn) };
+  }
+  if (!service.open.includes(run.id)) {
+    return { open: [...service.open, run.id], ...(service.lastActive === run.id && takesTurn) };
+  }
+  const begins =
+    (event.type === 'action.started' && event.effect === 'change') ||
+    (event.type === 'approval.decided' && event.approved);
+  return begins && !service.active ? takesTurn : {};
+}
+
+function environmentChanges({ verified }: EnvironmentState, event: EnvironmentEvent): Partial<EnvironmentState> {
+  const settledOn = (versions: VerifiedVersion[]) => ({
+    verified: versions.slice(0, VERSIONS_KEPT),
+    running: versions[0]?.sha,
+    unverified: undefined,
+  });
+  const others = (sha: string) => verified.filter((version) => version.sha !== sha);
+  switch (event.type) {
+    case 'environment.seen':
+      return { running: event.running };
+    case 'environment.deploying':
+      return { unverified: event.sha };
+    case 'environment.untouched':
+      return { unverified: event.unverified };
+    case 'environment.verified':
+      return { ...settledOn([{ sha: event.sha, tests: event.tests }, ...others(event.sha)]), scriptsFrom: event.sha };
+    case 'environment.adopted': {
+      const version = verified.find(({ sha }) => sha === event.sha) ?? { sha: event.sha };
+      return { ...settledOn([version, ...others(event.sha)]), scriptsFrom: event.scriptsFrom };
+    }
+    case 'environment.restored': {
+      // Versions newer than the one gone back to are no longer somewhere to fall back on.
+      const index = verified.findIndex(({ sha }) => sha === event.sha);
+      return settledOn(index < 0 ? [{ sha: event.sha }, ...verified] : verified.slice(index));
+    }
+  }
+}

@@ -1,0 +1,37 @@
+import type { Entry } from '../../domain/events.ts';
+import type { Run } from '../../domain/state.ts';
+import type { RunView } from '../../domain/views.ts';
+import { isRunEvent } from './apply.ts';
+import { applyToRun } from './apply-to-run.ts';
+import { type Database, entryOf } from './tables.ts';
+
+/** Reads what is no longer kept in memory. */
+export class History {
+  constructor(private readonly db: Database) {}
+
+  async entries(run: string): Promise<Entry[]> {
+    return (await this.db.selectFrom('events').selectAll().where('run', '=', run).orderBy('seq').execute()).map(
+      entryOf,
+    );
+  }
+
+  async run(id: string): Promise<Run | undefined> {
+    return foldRun(await this.entries(id));
+  }
+
+  /** Newest first. */
+  async runs(filter: { id?: string; service?: string; sha?: string; limit?: number }): Promise<RunView[]> {
+    let query = this.db.selectFrom('runs').select('view').orderBy('seq', 'desc');
+    for (const column of ['id', 'service', 'sha'] as const) {
+      if (filter[column] !== undefined) query = query.where(column, '=', filter[column]);
+    }
+    const rows = await (filter.limit ? query.limit(filter.limit) : query).execute();
+    return rows.map(({ view }) => JSON.parse(view));
+  }
+}
+
+export const foldRun = (entries: Entry[]): Run | undefined =>
+  entries.reduce<Run | undefined>(
+    (run, { event, at }) => (isRunEvent(event) ? applyToRun(run, event, at) : run),
+    undefined,
+  );

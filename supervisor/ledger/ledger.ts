@@ -1,0 +1,149 @@
+import { EventEmitter } from 'node:events';
+import type { Entry, Event } from '../../domain/events.ts';
+import { Serial } from '../../domain/serial.ts';
+import type { Documents, Run, State } from '../../domain/state.ts';
+import { runView } from '../../domain/views.ts';
+import { Draft, emptyShelves } from './draft.ts';
+import { History } from './history.ts';
+import { chained, type Database, prepareTables } from './tables.ts';
+
+export interface Store {
+  db: Database;
+  /** Gives up disk space that was set aside so that a halt can still be written. */
+  freeReserve(): void;
+  unlock(): void;
+}
+
+export const STORED_KINDS = ['service', 'environment', 'halt', 'message'] as const;
+
+/** The append-only record, and in memory the state that it adds up to: open runs, services, halts, unsent messages. */
+export class Ledger extends EventEmitter<{ written: [entries: Entry[], after: State] }> implements State {
+  readonly history: History;
+  private readonly shelves = emptyShelves();
+  private readonly writers = new Serial();
+  private head = { seq: 0, hash: '' };
+
+  private constructor(
+    readonly store: Store,
+    readonly installation: string,
+    readonly now: () => number,
+  ) {
+    super();
+    this.setMaxListeners(0);
+    this.history = new History(store.db);
+  }
+
+  static async open(store: Store, now: () => number = Date.now): Promise<Ledger> {
+    const { db } = store;
+    const ledger = new Ledger(store, await prepareTables(db), now);
+    const last = await db
+      .selectFrom('events')
+      .select(['seq', 'hash'])
+      .orderBy('seq', 'desc')
+      .limit(1)
+      .executeTakeFirst();
+    ledger.head = last ?? { seq: 0, hash: ledger.installation };
+    for (const { kind, key, body } of await db.selectFrom('documents').selectAll().execute()) {
+      ledger.shelves[kind as keyof Documents].set(key, JSON.parse(body));
+    }
+    for (const id of ledger.all('service').flatMap(({ open }) => open)) {
+      ledger.shelves.run.set(id, await ledger.history.run(id));
+    }
+    return ledger;
+  }
+
+  get<Kind extends keyof Documents>(kind: Kind, key: string): Documents[Kind] | undefined {
+    return this.shelves[kind].get(key);
+  }
+
+  all<Kind extends keyof Documents>(kind: Kind): Documents[Kind][] {
+    return [...this.shelves[kind].values()] as Documents[Kind][];
+  }
+
+  /** A run whether open or ended. */
+  async run(id: string): Promise<Run | undefined> {
+    return this.get('run', id) ?? this.history.run(id);
+  }
+
+  /** Decides and records as one step: no other write comes between, and all of it is on disk or none. */
+  write<T>(decide: (draft: Draft) => T | Promise<T>): Promise<T> {
+    return this.writers.run(async () => {
+      const draft = new Draft(this, this.now(), this.head.seq);
+      const result = await decide(draft);
+      if (draft.entries.length > 0) {
+        this.head = await this.persist(draft);
+        this.adopt(draft);
+        this.emit('written', draft.entries, draft);
+      }
+      return result;
+    });
+  }
+
+  append(...events: Event[]): Promise<void> {
+    return this.write((draft) => draft.add(...events));
+  }
+
+  async close(): Promise<void> {
+    await this.writers.run(() => this.store.db.destroy());
+    this.store.unlock();
+  }
+
+  private persist({ entries, changes }: Draft): Promise<Ledger['head']> {
+    return this.store.db.transaction().execute(async (db) => {
+      let { seq, hash } = this.head;
+      for (const { at, event } of entries) {
+        const run = ('run' in event && event.run) || null;
+        const row = { seq: ++seq, at, run, body: JSON.stringify(event) };
+        hash = chained(hash, row);
+        await db
+          .insertInto('events')
+          .values({ ...row, hash })
+          .execute();
+      }
+      for (const run of changes.run.values()) await this.persistRun(db, run as Run, entries);
+      for (const kind of STORED_KINDS) {
+        for (const [key, document] of changes[kind]) await persistDocument(db, kind, key, document);
+      }
+      return { seq, hash };
+    });
+  }
+
+  private async persistRun(db: Database, run: Run, entries: Entry[]): Promise<void> {
+    const { id, service, sha } = run;
+    const view = runView(run);
+    const shown = { status: view.status, view: JSON.stringify(view) };
+    const admission = entries.find(({ event }) => event.type === 'run.admitted' && event.run === id);
+    const before = this.get('run', id);
+    if (admission) {
+      await db
+        .insertInto('runs')
+        .values({ id, seq: admission.seq, service, sha, ...shown })
+        .execute();
+    } else if (!before || JSON.stringify(runView(before)) !== shown.view) {
+      await db.updateTable('runs').set(shown).where('id', '=', id).execute();
+    }
+  }
+
+  private adopt({ changes }: Draft): void {
+    for (const kind of [...STORED_KINDS, 'run'] as const) {
+      const shelf: Map<string, unknown> = this.shelves[kind];
+      for (const [key, document] of changes[kind]) {
+        if (document === undefined || ('ended' in document && document.ended)) shelf.delete(key);
+        else shelf.set(key, document);
+      }
+    }
+  }
+}
+
+async function persistDocument(db: Database, kind: string, key: string, document: unknown): Promise<void> {
+  if (document === undefined) {
+    await db.deleteFrom('documents').where('kind', '=', kind).where('key', '=', key).execute();
+    return;
+  }
+  const body = JSON.stringify(document);
+  await db
+    .insertInto('documents')
+    .values({ kind, key, body })
+    .onConflict((conflict) => conflict.columns(['kind', 'key']).doUpdateSet({ body }))
+    .execute();
+}

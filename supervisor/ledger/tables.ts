@@ -1,0 +1,55 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { type Kysely, sql } from 'kysely';
+import { InputError } from '../../domain/errors.ts';
+import type { Entry } from '../../domain/events.ts';
+
+export const FORMAT = 1;
+
+/** `events` is the truth. `runs` and `documents` are derived from it, so that start-up need not read history. */
+export interface Tables {
+  meta: { format: number; installation: string };
+  events: { seq: number; at: number; run: string | null; body: string; hash: string };
+  runs: { id: string; seq: number; service: string; sha: string; status: string; view: string };
+  documents: { kind: string; key: string; body: string };
+}
+
+export type Database = Kysely<Tables>;
+type EventRow = Tables['events'];
+
+export const chained = (previousHash: string, { seq, at, run, body }: Omit<EventRow, 'hash'>): string =>
+  createHash('sha256').update(`${previousHash}\n${seq}\n${at}\n${run}\n${body}`).digest('hex');
+
+export const entryOf = ({ seq, at, body }: EventRow): Entry => ({ seq, at, event: JSON.parse(body) });
+
+/** Creates the tables in an empty database, and returns the installation's id. */
+export async function prepareTables(db: Database): Promise<string> {
+  if ((await db.introspection.getTables()).length === 0) await db.transaction().execute(create);
+  const { format, installation } = await db.selectFrom('meta').selectAll().executeTakeFirstOrThrow();
+  if (format !== FORMAT) {
+    throw new InputError(`The ledger has format ${format}, and this Belay reads format ${FORMAT}. Upgrade Belay.`);
+  }
+  return installation;
+}
+
+async function create(db: Database): Promise<void> {
+  const statements = [
+    sql`create table meta (format integer not null, installation text not null)`,
+    sql`create table events (seq integer primary key, at bigint not null, run text, body text not null, hash text not null)`,
+    sql`create index events_by_run on events (run, seq)`,
+    sql`create table runs (id text primary key, seq integer not null, service text not null, sha text not null, status text not null, view text not null)`,
+    sql`create index runs_by_commit on runs (service, sha, seq)`,
+    sql`create index runs_by_service on runs (service, seq)`,
+    sql`create index runs_by_age on runs (seq)`,
+    sql`create table documents (kind text not null, key text not null, body text not null, primary key (kind, key))`,
+    ...['update', 'delete'].map((change) =>
+      sql.raw(
+        `create trigger events_no_${change} before ${change} on events begin select raise(abort, 'the ledger is append-only'); end`,
+      ),
+    ),
+  ];
+  for (const statement of statements) await statement.execute(db);
+  await db
+    .insertInto('meta')
+    .values({ format: FORMAT, installation: randomBytes(6).toString('hex') })
+    .execute();
+}

@@ -1,0 +1,124 @@
+import { messageOf } from '../../domain/errors.ts';
+import type { Action } from '../../domain/protocol.ts';
+import { type Notice, openApproval, openRunsOf, type Run } from '../../domain/state.ts';
+import { short } from '../../domain/text.ts';
+import { budgetSpent, close } from '../gate/checks.ts';
+import { type Flights, SHUTDOWN } from '../gate/flights.ts';
+import type { ActionDef, RunKind, Terms } from '../gate/kind.ts';
+import { INTERRUPTED, type Performer } from '../gate/performer.ts';
+import type { Halts } from '../halt/halts.ts';
+import type { Draft } from '../ledger/draft.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import { type Report, Sweep } from './sweep.ts';
+
+interface Parts {
+  ledger: Ledger;
+  terms: Terms;
+  flights: Flights;
+  performer: Performer;
+  halts: Halts;
+  pageDirectly(notice: Notice): void;
+}
+
+/** A run that is over leaves each environment verified, or a person paged. None of this needs the agent. */
+export function sweepEndings(parts: Parts, report: Report): Sweep {
+  const { ledger, flights, halts } = parts;
+  const underWay = new Set<string>();
+  const paged = new Set<string>();
+
+  const sweep = new Sweep(
+    'ending runs',
+    500,
+    async () => {
+      for (const run of ledger.all('run')) {
+        if (!run.closing || underWay.has(run.id) || halts.holdsUnrecorded(run) || mustFollowAnother(ledger, run))
+          continue;
+        underWay.add(run.id);
+        flights
+          .run(run.id, (signal) => end(parts, run.id, signal))
+          .finally(() => underWay.delete(run.id))
+          .then(
+            () => sweep.kick(),
+            (error) => {
+              if (error === SHUTDOWN || paged.has(run.id)) return;
+              paged.add(run.id);
+              const text = `${run.id} cannot be ended safely: ${messageOf(error)}. Check its environments.`;
+              parts.pageDirectly({ topic: 'ended', page: true, text, service: run.service, run: run.id, sha: run.sha });
+            },
+          );
+      }
+      await halts.recordBacklog();
+      await ledger.write((draft) => {
+        for (const run of ledger.all('run')) if (!run.closing) closeIfOverdue(parts.terms, draft, run);
+      });
+    },
+    report,
+  );
+
+  ledger.on('written', (entries) => {
+    for (const { event } of entries) {
+      if (event.type !== 'run.closing') continue;
+      void flights.abort(event.run);
+      sweep.kick();
+    }
+  });
+  return sweep;
+}
+
+/** A person's rollback starts only when the run that it cut short has let go. */
+const mustFollowAnother = (ledger: Ledger, run: Run): boolean =>
+  run.trigger === 'rollback' &&
+  openRunsOf(ledger, run.service).some(
+    (other) => other.closing && other.admittedAt <= run.admittedAt && other !== run && other.trigger !== 'rollback',
+  );
+
+function closeIfOverdue(terms: Terms, draft: Draft, run: Run): void {
+  const approval = openApproval(run);
+  const overtime = run.clockAt !== undefined && budgetSpent(terms, draft, run, draft.now, {});
+  if (approval && draft.now >= approval.expiresAt)
+    close(draft, run, 'escalated', `nobody answered ${approval.id} in time`);
+  else if (overtime) close(draft, run, 'stopped', overtime);
+}
+
+async function end(parts: Parts, id: string, signal: AbortSignal): Promise<void> {
+  const { ledger, terms, performer } = parts;
+  const current = () => ledger.get('run', id) as Run;
+  const kind = terms.kindOf(current());
+  const { closings } = current();
+
+  for (const record of current().actions) {
+    const ownRemedy = record.id.startsWith(`${id}/end${closings}-`);
+    if (record.finding) continue;
+    if (ownRemedy) await performer.recover(id, record.id, signal);
+    else await performer.finish(id, record.id, INTERRUPTED);
+  }
+  for (const action of kind.owed(kind.facts(current(), ledger))) {
+    if (signal.aborted) return;
+    await remedy(parts, kind, current(), action, signal);
+  }
+  await ledger.write((draft) => {
+    if (signal.aborted) return;
+    const run = current();
+    const { page, ...outcome } = kind.outcome(kind.facts(run, draft));
+    const { service, sha } = run;
+    const text = `${service} ${short(sha)} ${outcome.status}: ${outcome.reason}`;
+    draft.add({ type: 'run.ended', run: id, ...outcome });
+    draft.add({
+      type: 'message.queued',
+      notice: { topic: 'ended', page, text, service, run: id, sha, status: outcome.status },
+    });
+  });
+}
+
+/** Each remedy is tried once per closing, because its id is the same on every pass. */
+async function remedy({ ledger, performer }: Parts, kind: RunKind, run: Run, action: Action, signal: AbortSignal) {
+  const id = `${run.id}/end${run.closings}-${[action.name, ...Object.values(action.input)].join('-')}`;
+  if (run.actions.some((record) => record.id === id)) return;
+  const definition = kind.remedies[action.name] as ActionDef;
+  await ledger.write((draft) => {
+    const title = definition.title(action.input, kind.facts(run, draft));
+    draft.add({ type: 'action.started', run: run.id, id, action, title, effect: definition.effect });
+    performer.establish(draft, run.id, id);
+  });
+  await performer.perform(run.id, id, signal);
+}
