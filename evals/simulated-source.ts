@@ -1,0 +1,58 @@
+import { createHash } from 'node:crypto';
+import type { Commit, FileEdit, Source } from '../activities/git/source.ts';
+
+type Files = Record<string, string>;
+
+/** A branch with a straight history, in memory. */
+export class SimulatedSource implements Source {
+  readonly id = 'simulated';
+  private readonly commits: (Commit & { files: Files })[] = [];
+
+  commit(title: string, changes: Files, action?: string): string {
+    const sha = createHash('sha1').update(`${this.commits.length} ${title}`).digest('hex');
+    this.commits.push({ sha, title, author: 'a developer', action, files: { ...this.files, ...changes } });
+    return sha;
+  }
+
+  get files(): Files {
+    return this.commits.at(-1)?.files ?? {};
+  }
+
+  fetch = async () => this.commits.at(-1)?.sha ?? '';
+  head = this.fetch;
+  resolve = async (ref: string) => (ref === 'HEAD' ? this.head() : this.commits[this.indexOf(ref)]?.sha);
+  isAncestor = async (older: string, newer: string) =>
+    this.indexOf(older) >= 0 && this.indexOf(older) <= this.indexOf(newer);
+
+  async log({ from, to, path, most }: Parameters<Source['log']>[0]): Promise<Commit[]> {
+    const touches = (index: number) =>
+      !path || this.commits[index]?.files[path] !== this.commits[index - 1]?.files[path];
+    const range = this.commits.filter(
+      (_, index) => index > this.indexOf(from) && index <= this.indexOf(to) && touches(index),
+    );
+    return range
+      .reverse()
+      .slice(0, most)
+      .map(({ files: _, ...commit }) => commit);
+  }
+
+  async changedFiles(from: string | undefined, to: string): Promise<string[]> {
+    const [before = {}, after = {}] = [from, to].map((commit) => this.commits[this.indexOf(commit)]?.files);
+    return Object.keys({ ...before, ...after }).filter((path) => before[path] !== after[path]);
+  }
+
+  async read(commit: string, path: string): Promise<Uint8Array | undefined> {
+    const content = this.commits[this.indexOf(commit)]?.files[path];
+    return content === undefined ? undefined : Buffer.from(content);
+  }
+
+  async commitFile({ path, title, action, edit }: FileEdit): Promise<string | undefined> {
+    const content = Buffer.from(await edit(await this.head())).toString();
+    return content === this.files[path] ? undefined : this.commit(title, { [path]: content }, action);
+  }
+
+  private indexOf(ref: string | undefined): number {
+    if (ref?.endsWith('^')) return this.indexOf(ref.slice(0, -1)) - 1;
+    return ref ? this.commits.findIndex(({ sha }) => sha.startsWith(ref)) : -1;
+  }
+}
