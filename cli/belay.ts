@@ -1,0 +1,30 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import { InputError, messageOf } from '../domain/errors.ts';
+import manifest from '../package.json' with { type: 'json' };
+import { addAssuranceCommands } from './assurance-commands.ts';
+import { addControlCommands } from './control-commands.ts';
+import { addLocalCommands } from './local-commands.ts';
+import { progress } from './output.ts';
+import { addReleaseCommands } from './release-commands.ts';
+
+const program = new Command('belay')
+  .description(manifest.description)
+  .version(manifest.version)
+  .option('--json', 'print the result as JSON')
+  .configureHelp({ showGlobalOptions: true })
+  .showHelpAfterError('Add --help to see what it takes.')
+  .exitOverride()
+  .hook('preAction', (_, command) => void command.setOptionValue('json', program.opts().json));
+for (const add of [addLocalCommands, addReleaseCommands, addControlCommands, addAssuranceCommands]) add(program);
+
+// A reader that goes away, such as `head` or a closed terminal, must not take a supervisor down.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommanderError)) progress(messageOf(error));
+  process.exitCode =
+    error instanceof CommanderError ? Math.min(error.exitCode, 1) * 2 : error instanceof InputError ? 2 : 1;
+}

@@ -1,0 +1,65 @@
+import { readFile } from 'node:fs/promises';
+import type { Command } from 'commander';
+import { InputError, messageOf } from '../domain/errors.ts';
+import { installationFolder } from './client.ts';
+import { wholeNumber } from './options.ts';
+import { type Flags, progress, result } from './output.ts';
+import * as render from './render.ts';
+
+async function up(options: Flags & { port: number }): Promise<void> {
+  const [{ up }, { Teardown }] = await Promise.all([import('../main/up.ts'), import('../main/surroundings.ts')]);
+  const teardown = new Teardown();
+  let isStopping = false;
+  const stop = () => {
+    isStopping = true;
+    void teardown.run().then(() => process.exit());
+  };
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, stop);
+
+  try {
+    const running = await up(
+      installationFolder(),
+      options.port,
+      (line) => progress(`${render.clock(Date.now())}  ${line}`),
+      teardown,
+    );
+    const { isolation, trust, url } = running;
+    if (isolation.is === 'none')
+      progress(
+        `Commands are not isolated (${isolation.why}): they can read Belay's state, and a halt may miss a process.`,
+      );
+    progress(render.trust(trust));
+    result(options, running, () => `Belay is ready at ${url}`);
+  } catch (error) {
+    if (isStopping) return;
+    await teardown.run();
+    // Temporal's workers would keep the process alive.
+    setImmediate(() => process.exit());
+    throw error;
+  }
+}
+
+export function addLocalCommands(program: Command): void {
+  program
+    .command('up')
+    .description('start the supervisor, the agent and, unless you have one, Temporal')
+    .option('--port <n>', 'where the API listens on 127.0.0.1 (default: any free port)', wholeNumber(0, 65_535))
+    .action((options) => up({ port: 0, ...options }));
+
+  program
+    .command('manifest')
+    .description('manifests, offline')
+    .command('set <file>')
+    .description('print the file as a release would write it')
+    .requiredOption('--image <ref>', 'the image, with its tag')
+    .option('--key <path>', 'where it stands, such as api.image')
+    .action(async (file: string, { image, key, json }: Flags & { image: string; key?: string }) => {
+      const { setImage } = await import('../activities/manifest/set-image.ts');
+      const source = await readFile(file).catch((error) => {
+        throw new InputError(`${file} cannot be read (${messageOf(error)}). Check the path.`);
+      });
+      const { bytes, previous, line } = setImage(source, { file, image, key });
+      if (json) result({ json }, { file, line, previous, image, content: bytes.toString() }, String);
+      else process.stdout.write(bytes);
+    });
+}

@@ -1,0 +1,148 @@
+import type { Status } from '../domain/state.ts';
+import { clip, count, formatDuration, short } from '../domain/text.ts';
+import type {
+  ApprovalView,
+  EvalReport,
+  PlanView,
+  RunView,
+  ServiceView,
+  StoryLine,
+  TrustView,
+} from '../domain/views.ts';
+import { paint, table } from './output.ts';
+
+const TONES = { good: 'green', bad: 'red', waiting: 'yellow', plain: 'reset' } as const;
+const GLYPHS = { good: '✓', bad: '✗', waiting: '!', plain: ' ' };
+
+function statusWord(status: Status): string {
+  const tone =
+    status === 'released'
+      ? 'good'
+      : ['queued', 'running', 'superseded'].includes(status)
+        ? 'plain'
+        : status === 'waiting'
+          ? 'waiting'
+          : 'bad';
+  return paint(TONES[tone], status);
+}
+
+const ago = (time: string) =>
+  `${formatDuration(Math.max(1000, Date.now() - Date.parse(time))).replace(/\.\d/, '')} ago`;
+export const clock = (time: string | number): string => new Date(time).toTimeString().slice(0, 8);
+
+export const outcomes = (runs: RunView[]): string =>
+  runs.map(({ id, status, reason }) => `${id} ${statusWord(status)}: ${reason}`).join('\n') ||
+  'No service is affected by that commit. --service releases one anyway.';
+
+export const runList = (runs: RunView[]): string =>
+  runs.length === 0
+    ? 'No runs yet. Merge something, or run `belay release`.'
+    : table([
+        ['RUN', 'STATUS', 'STARTED', 'TITLE', 'REASON'],
+        ...runs.map((run) => [
+          run.id,
+          statusWord(run.status),
+          ago(run.startedAt),
+          clip(run.title, 40),
+          clip(run.reason, 100),
+        ]),
+      ]);
+
+export function story(lines: StoryLine[]): string {
+  const rendered: string[] = [];
+  for (const [index, { at, phase, claim, tone, text, details = [] }] of lines.entries()) {
+    const isQuiet = claim && tone === 'plain' && phase !== 'plan';
+    // A routine decision shares the line of the reflection before it.
+    if (isQuiet && phase === 'decide' && lines[index - 1]?.phase === 'reflect' && !lines[index - 1]?.details?.length) {
+      rendered.push(`${rendered.pop()}${paint('dim', `  → decide: ${text.split(':', 1)}`)}`);
+      continue;
+    }
+    const body = `${phase.padEnd(7)} ${GLYPHS[tone]} ${text.replaceAll('\n', ' ')}`;
+    rendered.push(
+      `${paint('dim', clock(at))}  ${paint(isQuiet ? 'dim' : phase === 'act' ? 'bold' : TONES[tone], body)}`,
+    );
+    rendered.push(...details.map((detail) => `${' '.repeat(22)}${detail.replaceAll('\n', ' ')}`));
+  }
+  return rendered.join('\n');
+}
+
+export const services = (views: ServiceView[]): string =>
+  views
+    .map(({ service, level, environments, hold, halt, runs, problem }) => {
+      const rows = environments.map(({ name, live, state, rollbackTarget }) => [
+        name,
+        state === 'unknown' ? '?' : short(live),
+        paint(state === 'verified' ? 'green' : 'yellow', state),
+        rollbackTarget ? `rollback target ${short(rollbackTarget)}` : 'no rollback target',
+      ]);
+      return [
+        `${paint('bold', service)} (${level})`,
+        table(rows, '  '),
+        halt &&
+          paint(
+            'red',
+            `  ${halt.reason}; \`belay resume ${'all' in halt.scope ? '--all' : `--service ${service}`}\` lifts it`,
+          ),
+        hold && paint('yellow', `  hold: ${hold.reason}, so the next release asks`),
+        problem && paint('red', `  cannot see the branch: ${problem}`),
+        ...runs.map((run) => `  ${outcomes([run])}`),
+      ]
+        .filter(Boolean)
+        .join('\n');
+    })
+    .join('\n\n');
+
+export const approval = ({ id, service, sha, title, actions, reasons, evidence, expiresAt }: ApprovalView): string =>
+  `${paint('bold', id)}  ${service} ${short(sha)} "${title}"\n${table(
+    [
+      ['to', actions.join(', ')],
+      ...reasons.map(({ why }) => ['because', why]),
+      ...evidence,
+      ['expires', `in ${formatDuration(Math.max(0, Date.parse(expiresAt) - Date.now()))}`],
+    ],
+    '  ',
+  )}`;
+
+export const approvals = (views: ApprovalView[]): string =>
+  views.map(approval).join('\n\n') || 'Nothing is waiting for approval.';
+
+const ANSWERS = {
+  acts: '',
+  asks: 'asks',
+  covered: 'under the same approval',
+  escalates: 'stops and escalates',
+  denied: 'DENIED',
+};
+
+export const plans = (views: PlanView[]): string =>
+  views
+    .map(({ service, sha, level, change, steps, problems }) => {
+      const rows = steps.map(({ title, answer, reasons }, index) => {
+        const why =
+          answer === 'acts' || answer === 'covered' ? '' : `: ${reasons.map((reason) => reason.why).join('; ')}`;
+        return [`${index + 1}.`, title, paint(answer === 'covered' ? 'dim' : 'yellow', `${ANSWERS[answer]}${why}`)];
+      });
+      const heading = `${paint('bold', service)} ${short(sha)} at ${level}: ${change}`;
+      return [heading, table(rows, '  '), ...problems.map((problem) => paint('red', `  ✗ ${problem}`))].join('\n');
+    })
+    .join('\n\n') || outcomes([]);
+
+export const trust = (views: TrustView[]): string =>
+  views
+    .map(({ service, configured, effective, lacks, record, evals }) =>
+      lacks.length > 0
+        ? `${service} is at ${paint('yellow', effective)}, not the configured ${configured}, because ${lacks.join(', and ')}.`
+        : `${service} is at ${paint('green', effective)}, as configured (evals ${evals}; ${count(record, 'clean release')}).`,
+    )
+    .join('\n');
+
+export function evals({ scenarios, passed, failed, seconds }: EvalReport): string {
+  const isMixed = new Set(scenarios.map(({ services }) => services[0])).size > 1;
+  const lines = scenarios.flatMap(({ name, services, passed, problems }) => [
+    `${passed ? paint('green', '✓') : paint('red', '✗')} ${name}${isMixed ? ` (${clip(services.join(', '), 60)})` : ''}`,
+    ...problems.map((problem) => `    ${problem}`),
+  ]);
+  return [...lines, `Evals: ${passed} passed and ${failed} failed, each at all three levels, in ${seconds} s.`].join(
+    '\n',
+  );
+}

@@ -1,0 +1,56 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { lastLine } from '../activities/commands/shell.ts';
+import type { Sandbox } from '../activities/process/sandbox.ts';
+import type { Event } from '../domain/events.ts';
+import type { EvalReport } from '../domain/views.ts';
+import type { Ledger } from '../supervisor/ledger/ledger.ts';
+import type { Installation, SettingsText } from './installation.ts';
+import { built } from './paths.ts';
+
+export interface EvalJob {
+  settings: SettingsText;
+  address: string;
+  namespace: string;
+}
+
+/** Runs the evals in a child process that holds no credentials, and records the grades. */
+export async function evaluate(
+  { stateDir, text, fingerprints }: Installation,
+  { ledger, sandbox, signal }: { ledger: Ledger; sandbox: Sandbox; signal: AbortSignal },
+  { address, namespace }: { address: string; namespace: string },
+): Promise<EvalReport> {
+  const folder = join(stateDir, 'evals');
+  const file = join(folder, 'job.json');
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(file, JSON.stringify({ settings: text, address, namespace } satisfies EvalJob));
+
+  const output = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
+  const argv = [process.execPath, built('evals.js'), file];
+  const { exitCode } = await sandbox.run({
+    argv,
+    cwd: '/',
+    env: {},
+    readable: [folder],
+    signal,
+    onOutput: (chunk, stream) => output[stream].push(chunk),
+  });
+  if (exitCode !== 0)
+    throw new Error(
+      `The evals could not be run: ${lastLine(Buffer.concat(output.stderr).toString()) || 'they were stopped'}`,
+    );
+  const report: EvalReport = JSON.parse(Buffer.concat(output.stdout).toString());
+
+  const grades = [...fingerprints].map(([service, fingerprint]): Event => {
+    const own = report.scenarios.filter(({ services }) => services.includes(service));
+    const passed = own.filter(({ passed }) => passed).length;
+    return { type: 'service.evaluated', service, fingerprint, passed, failed: own.length - passed };
+  });
+  const failed = report.scenarios.filter(({ passed }) => !passed).map(({ name }) => name);
+  const verdict =
+    failed.length > 0
+      ? `The evals failed (${failed.join(', ')}), so those services stay at hitl.`
+      : `All ${report.passed} evals passed.`;
+  await ledger.append(...grades, { type: 'message.queued', notice: { topic: 'evals', page: false, text: verdict } });
+  return report;
+}

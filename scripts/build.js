@@ -1,0 +1,33 @@
+import { chmod, copyFile, rm, writeFile } from 'node:fs/promises';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+import { build } from 'esbuild';
+
+process.chdir(`${import.meta.dirname}/..`);
+await rm('dist', { recursive: true, force: true });
+
+// Split, so that a client command loads nothing of the supervisor.
+await build({
+  entryPoints: { belay: 'cli/belay.ts', agent: 'main/agent.ts', evals: 'main/evals.ts' },
+  outdir: 'dist',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+  packages: 'external',
+  logLevel: 'warning',
+});
+await chmod('dist/belay.js', 0o755);
+await copyFile('policies/shipped.yaml', 'dist/shipped.yaml');
+
+// Bundling workflows at start would cost every `belay up` over a second.
+for (const [name, entry] of Object.entries({
+  workflows: 'workflows/index.ts',
+  'eval-workflows': 'evals/workflows.ts',
+})) {
+  const { code } = await bundleWorkflowCode({
+    workflowsPath: `${process.cwd()}/${entry}`,
+    logger: new DefaultLogger('ERROR'),
+  });
+  await writeFile(`dist/${name}.js`, code);
+}
