@@ -1,0 +1,24 @@
+autonomy: on-rails # the ceiling; the level in force is hitl until it is earned
+trust: { on-rails: { releases: 1 } }
+
+services:
+  shop:
+    repository: { url: ../shop.git, branch: main }
+    ci: { run: node --test }
+    image: "registry.example.com/shop:{sha:7}"
+    deadlines: { settle: 1s }
+    environments:
+      - name: staging
+        url: http://127.0.0.1:4100
+        manifest: { path: deploy/staging.yaml }
+        target: &host
+          kind: command
+          deploy: node scripts/host.js deploy
+          version: node scripts/host.js version
+          cancel: node scripts/host.js cancel
+          env: [HOST_TOKEN]
+        smoke: { run: node scripts/smoke.js, junit: "reports/*.xml" }
+      - name: production
+        url: http://127.0.0.1:4200
+        manifest: { path: deploy/production.yaml }
+        target: *host
