@@ -26,11 +26,8 @@ export class Halts {
     private readonly pageDirectly: (notice: Notice) => void,
   ) {}
 
-  holds = (run: Run, state: State): boolean => haltOver(state, run.service) !== undefined || this.holdsUnrecorded(run);
-
-  holdsUnrecorded(run: Run): boolean {
-    return [...this.unrecorded].some(({ scope }) => within(scope, run));
-  }
+  holds = (run: Run, state: State): boolean =>
+    haltOver(state, run.service) !== undefined || [...this.unrecorded].some(({ scope }) => within(scope, run));
 
   async halt(request: HaltRequest): Promise<HaltReport> {
     const began = performance.now();

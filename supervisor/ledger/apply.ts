@@ -41,25 +41,32 @@ export function apply(state: WritableState, { seq, at, event }: Entry): void {
   }
   switch (event.type) {
     case 'service.branch-seen':
-      return updateService(event.service, { seen: { source: event.source, head: event.head } });
+      updateService(event.service, { seen: { source: event.source, head: event.head } });
+      break;
     case 'service.held':
-      return updateService(event.service, { hold: { sha: event.sha, reason: event.reason } });
+      updateService(event.service, { hold: { sha: event.sha, reason: event.reason } });
+      break;
     case 'service.evaluated': {
       const { fingerprint, passed, failed } = event;
-      return updateService(event.service, { evals: { fingerprint, passed, failed } });
+      updateService(event.service, { evals: { fingerprint, passed, failed } });
+      break;
     }
     case 'halt.set': {
       const { scope, by, reason } = event;
       const stopped = [...(state.get('halt', scopeKey(scope))?.stopped ?? []), ...event.stopped];
-      return 'run' in scope ? undefined : state.set('halt', scopeKey(scope), { scope, by, reason, at, stopped });
+      if (!('run' in scope)) state.set('halt', scopeKey(scope), { scope, by, reason, at, stopped });
+      break;
     }
     case 'halt.lifted':
-      return state.set('halt', scopeKey(event.scope), undefined);
+      state.set('halt', scopeKey(event.scope), undefined);
+      break;
     case 'message.queued':
-      return state.set('message', String(seq), { ...event.notice, id: String(seq), at, sentTo: [] });
+      state.set('message', String(seq), { ...event.notice, id: String(seq), at, sentTo: [] });
+      break;
     case 'message.sent': {
       const message = event.last ? undefined : state.get('message', event.id);
-      return state.set('message', event.id, message && { ...message, sentTo: [...message.sentTo, event.to] });
+      state.set('message', event.id, message && { ...message, sentTo: [...message.sentTo, event.to] });
+      break;
     }
     default: {
       const before = environmentState(state, event.service, event.environment);

@@ -30,9 +30,9 @@ export function sweepEndings(parts: Parts, report: Report): Sweep {
     'ending runs',
     500,
     async () => {
+      await halts.recordBacklog();
       for (const run of ledger.all('run')) {
-        if (!run.closing || underWay.has(run.id) || halts.holdsUnrecorded(run) || mustFollowAnother(ledger, run))
-          continue;
+        if (!run.closing || underWay.has(run.id) || mustFollowAnother(ledger, run)) continue;
         underWay.add(run.id);
         flights
           .run(run.id, (signal) => end(parts, run.id, signal))
@@ -47,7 +47,6 @@ export function sweepEndings(parts: Parts, report: Report): Sweep {
             },
           );
       }
-      await halts.recordBacklog();
       await ledger.write((draft) => {
         for (const run of ledger.all('run')) if (!run.closing) closeIfOverdue(parts.terms, draft, run);
       });

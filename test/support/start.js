@@ -1,0 +1,58 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { json } from 'node:stream/consumers';
+import { describe, onTestFailed, onTestFinished } from 'vitest';
+import { prepareFolder, readInstallation } from '../../main/installation.ts';
+import { findTemporal } from '../../main/temporal-program.ts';
+import { openLedger } from '../../supervisor/ledger/sqlite.ts';
+import { Project } from './project.js';
+
+/** Outside CI, a suite whose server cannot be had skips and says why. */
+export async function describeWith(find) {
+  const why = await find().then(
+    () => undefined,
+    (error) => error.message,
+  );
+  if (why && process.env.CI) throw new Error(why);
+  return why ? (name, suite) => describe.skip(`${name} (skipped: ${why})`, suite) : describe;
+}
+
+export const describeWithTemporal = await describeWith(() => findTemporal(() => {}));
+
+/** Records passed evals, so that each test need not spend seconds on them. The evals have tests of their own. */
+export async function passEvals(project) {
+  const installation = readInstallation(project.folder);
+  prepareFolder(installation);
+  const ledger = await openLedger(installation.stateDir);
+  for (const [service, fingerprint] of installation.fingerprints) {
+    await ledger.append({ type: 'service.evaluated', service, fingerprint, passed: 1, failed: 0 });
+  }
+  await ledger.close();
+}
+
+export function scratchProject(options) {
+  const project = new Project(options);
+  Object.assign(project.env, options?.env);
+  onTestFailed(() => console.error(project.console));
+  onTestFinished(() => project.remove());
+  return project;
+}
+
+export async function start(options) {
+  const project = scratchProject(options);
+  await passEvals(project);
+  return project.up();
+}
+
+/** A server on loopback that keeps what it is posted, and refuses it while `down` is set. */
+export async function receiver() {
+  const box = { received: [], down: false };
+  const server = createServer(async (request, response) => {
+    const body = await json(request).catch(() => undefined);
+    if (!box.down) box.received.push(body);
+    response.writeHead(box.down ? 503 : 202).end();
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onTestFinished(() => server.close().closeAllConnections());
+  return Object.assign(box, { url: `http://127.0.0.1:${server.address().port}/hook` });
+}
