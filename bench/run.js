@@ -1,0 +1,19 @@
+// `npm run bench [-- NAME...]`. docs/benchmarks.md gives the method.
+import { cpus } from 'node:os';
+import { halts, releases } from './core.js';
+import { gate } from './gate.js';
+import { printTable } from './measure.js';
+
+const timings = (job) => async () => printTable(['What', 'Samples', 'Median', 'Tail', 'Target'], await job());
+const BENCHMARKS = { gate: timings(gate), halts: timings(halts), releases: timings(releases) };
+
+const asked = process.argv.slice(2);
+if (asked.some((name) => !(name in BENCHMARKS))) {
+  console.error(`The benchmarks are: ${Object.keys(BENCHMARKS).join(', ')}.`);
+  process.exit(2);
+}
+console.log(`${cpus().length} cores of ${cpus()[0].model}, Node ${process.version}\n`);
+for (const name of asked.length > 0 ? asked : Object.keys(BENCHMARKS)) {
+  console.log(`## ${name}\n`);
+  await BENCHMARKS[name]();
+}
