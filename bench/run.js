@@ -2,10 +2,16 @@
 import { cpus } from 'node:os';
 import { halts, releases } from './core.js';
 import { gate } from './gate.js';
+import { inbound } from './inbound.js';
 import { printTable } from './measure.js';
 
 const timings = (job) => async () => printTable(['What', 'Samples', 'Median', 'Tail', 'Target'], await job());
-const BENCHMARKS = { gate: timings(gate), halts: timings(halts), releases: timings(releases) };
+const BENCHMARKS = {
+  gate: timings(gate),
+  halts: timings(halts),
+  releases: timings(releases),
+  inbound: timings(inbound),
+};
 
 const asked = process.argv.slice(2);
 if (asked.some((name) => !(name in BENCHMARKS))) {

@@ -7,6 +7,7 @@ import { addControlCommands } from './control-commands.ts';
 import { addLocalCommands } from './local-commands.ts';
 import { progress } from './output.ts';
 import { addReleaseCommands } from './release-commands.ts';
+import { addSetupCommands } from './setup-commands.ts';
 
 const program = new Command('belay')
   .description(manifest.description)
@@ -16,7 +17,8 @@ const program = new Command('belay')
   .showHelpAfterError('Add --help to see what it takes.')
   .exitOverride()
   .hook('preAction', (_, command) => void command.setOptionValue('json', program.opts().json));
-for (const add of [addLocalCommands, addReleaseCommands, addControlCommands, addAssuranceCommands]) add(program);
+for (const add of [addSetupCommands, addLocalCommands, addReleaseCommands, addControlCommands, addAssuranceCommands])
+  add(program);
 
 // A reader that goes away, such as `head` or a closed terminal, must not take a supervisor down.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});

@@ -51,9 +51,14 @@ export function addControlCommands(program: Command): void {
   scoped(program.command('resume [run]'))
     .description('lift a halt; its runs replan from the facts')
     .action(async (run: string | undefined, options: Options) => {
-      const resumed = await post<{ runs: string[] }>('/resume', { scope: scopeOf(run, options) });
-      result(options, resumed, ({ runs }) =>
-        runs.length > 0 ? `Resumed ${runs.join(', ')}.` : 'Nothing is halted now. No run needed resuming.',
+      const resumed = await post<{ runs: string[]; stillHalted: string[] }>('/resume', {
+        scope: scopeOf(run, options),
+      });
+      result(options, resumed, ({ runs, stillHalted }) =>
+        [
+          runs.length > 0 ? `Resumed ${runs.join(', ')}.` : 'New runs may start. None was waiting.',
+          ...stillHalted.map((id) => `${id} was halted by itself: \`belay resume ${id}\` resumes it.`),
+        ].join('\n'),
       );
     });
 

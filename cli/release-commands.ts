@@ -1,6 +1,12 @@
 import type { Command } from 'commander';
-import { short } from '../domain/text.ts';
-import type { ApprovalView, PlanView, RunStory, RunView, ServiceView } from '../domain/views.ts';
+import {
+  type ApprovalView,
+  answered,
+  type PlanView,
+  type RunStory,
+  type RunView,
+  type ServiceView,
+} from '../domain/views.ts';
 import { get, post, runPath } from './client.ts';
 import { follow, outcomesOf } from './follow.ts';
 import { wholeNumber } from './options.ts';
@@ -14,6 +20,7 @@ type Options = Flags & {
   limit?: number;
   one?: boolean;
   comment?: string;
+  breakGlass?: string;
 };
 
 async function started(runs: RunView[], options: Options): Promise<void> {
@@ -48,9 +55,10 @@ export function addReleaseCommands(program: Command): void {
     .command('release [ref]')
     .description("fetch, then start or join the runs for a commit (default: the branch's newest)")
     .option('--service <name>', 'only this service')
+    .option('--break-glass <reason>', 'go through windows and freezes; this pages')
     .option('--wait', 'follow the runs, and fail unless all are released')
     .action(async (ref: string | undefined, options: Options) =>
-      started(await post('/releases', { ref, service: options.service }), options),
+      started(await post('/releases', { ref, service: options.service, breakGlass: options.breakGlass }), options),
     );
 
   program
@@ -106,26 +114,22 @@ export function addReleaseCommands(program: Command): void {
     .description('what is waiting for a person')
     .action(async (options: Options) => result(options, await get<ApprovalView[]>('/approvals'), render.approvals));
 
-  const answer = (verb: string, done: string) => async (id: string, options: Options) => {
+  const answer = (verb: string) => async (id: string, options: Options) => {
     const view = await post<ApprovalView>(`/approvals/${encodeURIComponent(id)}/${verb}`, {
       onlyFirst: options.one,
       comment: options.comment,
     });
-    result(
-      options,
-      view,
-      ({ service, sha, actions }) => `${done} for ${service} ${short(sha)}: ${actions.join(', ')}.`,
-    );
+    result(options, view, () => answered(view, verb === 'approve'));
   };
   program
     .command('approve <id>')
     .description('approve the plan as far as the next production change')
     .option('--one', 'approve only the action that asked')
     .option('--comment <text>', 'record this with the answer')
-    .action(answer('approve', 'Approved'));
+    .action(answer('approve'));
   program
     .command('reject <id>')
     .description('refuse, and end the run')
     .option('--comment <text>', 'record this with the answer')
-    .action(answer('reject', 'Rejected'));
+    .action(answer('reject'));
 }

@@ -92,12 +92,26 @@ export const services = (views: ServiceView[]): string =>
     })
     .join('\n\n');
 
-export const approval = ({ id, service, sha, title, actions, reasons, evidence, expiresAt }: ApprovalView): string =>
+export const approval = ({
+  id,
+  service,
+  sha,
+  title,
+  actions,
+  reasons,
+  evidence,
+  approversNeeded,
+  approvedBy,
+  expiresAt,
+}: ApprovalView): string =>
   `${paint('bold', id)}  ${service} ${short(sha)} "${title}"\n${table(
     [
       ['to', actions.join(', ')],
       ...reasons.map(({ why }) => ['because', why]),
       ...evidence,
+      ...(approversNeeded > 1
+        ? [['approvers', `${approvedBy.length} of ${approversNeeded} ${approvedBy.join(', ')}`]]
+        : []),
       ['expires', `in ${formatDuration(Math.max(0, Date.parse(expiresAt) - Date.now()))}`],
     ],
     '  ',
@@ -109,6 +123,7 @@ export const approvals = (views: ApprovalView[]): string =>
 const ANSWERS = {
   acts: '',
   asks: 'asks',
+  waits: 'waits',
   covered: 'under the same approval',
   escalates: 'stops and escalates',
   denied: 'DENIED',

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { duration, keys, listOf, name, oneOf, orJust, pathInRepository, text } from './schema-parts.ts';
+import { Forge, Notify, People, Slack } from './config-services.ts';
+import { byKey, chosen, duration, keys, listOf, name, oneOf, orJust, pathInRepository, text } from './schema-parts.ts';
 
 export const LEVELS = ['hitl', 'on-rails', 'afk'] as const;
 export type Level = (typeof LEVELS)[number];
@@ -31,6 +32,27 @@ const CommandTarget = keys({
 });
 export type CommandTarget = z.infer<typeof CommandTarget>;
 
+const ActionsTarget = keys({
+  kind: oneOf(['github-actions']),
+  workflow: text,
+  ref: text.optional(),
+  inputs: z
+    .record(z.string(), z.coerce.string())
+    .refine((inputs) => Object.values(inputs).some((value) => /\{(sha(:\d+)?|image)\}/.test(value)), {
+      error: 'must pass {sha} or {image}, or the workflow cannot know what to deploy or to roll back to.',
+    }),
+  version: script,
+  ...besideCommand,
+});
+export type ActionsTarget = z.infer<typeof ActionsTarget>;
+
+const Target = byKey('kind', { command: CommandTarget, 'github-actions': ActionsTarget });
+
+const Checks = keys({ checks: listOf(text).pipe(z.array(z.string()).min(1)), timeout: duration.prefault('1h') });
+export type Checks = z.infer<typeof Checks>;
+
+const Ci = chosen<Command | Checks>((value) => (Object(value).checks === undefined ? orJust('run', Command) : Checks));
+
 const Repository = orJust(
   'url',
   keys({
@@ -54,7 +76,7 @@ const Environment = keys({
   production: z.boolean().optional(),
   url: text.optional(),
   manifest: orJust('path', Manifest).optional(),
-  target: CommandTarget,
+  target: Target,
   smoke: orJust('run', Smoke).optional(),
   watch: orJust('for', keys({ for: duration, every: duration.prefault('30s') })).optional(),
 });
@@ -70,7 +92,8 @@ const limits = (defaults: { actions: number; time: string; tokens: number; usd: 
 export const Service = keys({
   autonomy: oneOf(LEVELS).optional(),
   repository: Repository,
-  ci: orJust('run', Command),
+  forge: Forge.optional(),
+  ci: Ci,
   paths: listOf(pathInRepository).optional(),
   migrations: listOf(pathInRepository).optional(),
   judges: listOf(pathInRepository).default([]),
@@ -94,7 +117,9 @@ export const Settings = keys({
   autonomy: oneOf(LEVELS).default('hitl'),
   trust: keys({ 'on-rails': record(10), afk: record(299) }).prefault({}),
   isolation: oneOf(['auto', 'none']).default('auto'),
-  notify: keys({ webhook: text.optional() }).prefault({}),
+  notify: Notify,
+  slack: Slack.optional(),
+  people: People,
   temporal: keys({ address: text, namespace: text.default('default') }).optional(),
   defaults: z.record(z.string(), z.unknown()).nullish(),
   services: z.record(name, z.record(z.string(), z.unknown()).nullable()),
@@ -118,3 +143,9 @@ export type Budget = ServiceConfig['budget'];
 
 export const imageFor = (template: string, sha: string): string =>
   template.replace(/\{sha(?::(\d+))?\}/g, (_, length?: string) => sha.slice(0, length ? Number(length) : undefined));
+
+/** Every setting of a service that runs something through the shell. */
+export const commandsOf = ({ ci, environments }: Pick<ServiceConfig, 'ci' | 'environments'>) => [
+  ...('checks' in ci ? [] : [ci]),
+  ...environments.flatMap(({ target, smoke }) => (smoke ? [target, smoke] : [target])),
+];

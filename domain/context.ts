@@ -1,3 +1,5 @@
+import { randomUUID } from 'node:crypto';
+
 /** What the outside world is told of the action that it serves. */
 export interface ActionContext {
   /** The same on every attempt. */
@@ -5,7 +7,16 @@ export interface ActionContext {
   run: string;
   signal: AbortSignal;
   log(text: string): void;
+  /** What an earlier attempt wrote down with `remember`. */
+  note?: string;
+  remember(note: string): Promise<void>;
 }
 
 /** For a look at the world that belongs to no run. */
-export const looking = (signal: AbortSignal): ActionContext => ({ id: 'look', run: '', signal, log() {} });
+export const looking = (signal: AbortSignal): ActionContext => ({
+  id: `look-${randomUUID()}`,
+  run: '',
+  signal,
+  log() {},
+  async remember() {},
+});

@@ -31,15 +31,18 @@ interface Attempt {
 export type RunEvent = { run: string } & (
   | ({ type: 'run.admitted' } & Admission)
   | { type: 'run.resumed'; by?: string }
-  | { type: 'run.queued'; why: string }
+  | { type: 'run.queued'; for: 'turn' | 'window' | 'halt'; why: string }
+  | { type: 'run.glass-broken'; by: string; reason: string }
   | ({ type: 'run.closing' } & Closing)
   | ({ type: 'run.ended'; record: 'credit' | 'reset' | 'keep' } & Outcome)
   | { type: 'agent.claimed'; step: number; claims: Claim[] }
   | ({ type: 'action.started'; effect: Effect; permit?: Permit; reserved?: Cost } & Attempt)
   | ({ type: 'action.refused'; why: string } & Attempt)
   | { type: 'action.recovering'; id: string }
+  | { type: 'action.noted'; id: string; note: string }
   | { type: 'action.finished'; id: string; finding: Finding }
   | ({ type: 'approval.requested' } & ApprovalRequest)
+  | { type: 'approval.signed'; id: string; by: string; onlyFirst?: boolean; comment?: string }
   | { type: 'approval.decided'; id: string; by: string; approved: boolean; onlyFirst?: boolean; comment?: string }
 );
 
@@ -47,7 +50,8 @@ export type EnvironmentEvent = { service: string; environment: string; run?: str
   | { type: 'environment.seen'; running: string | null }
   | { type: 'environment.deploying'; sha: string }
   | { type: 'environment.untouched'; unverified?: string }
-  | { type: 'environment.verified'; sha: string; tests?: TestTally }
+  | { type: 'environment.verified'; sha: string; tests?: TestTally; ran?: number }
+  | { type: 'environment.tested'; sha: string; tests: TestTally }
   | { type: 'environment.adopted'; sha: string; scriptsFrom: string; by?: string }
   | { type: 'environment.restored'; sha: string }
 );
@@ -55,12 +59,18 @@ export type EnvironmentEvent = { service: string; environment: string; run?: str
 export type ServiceEvent = { service: string; run?: string } & (
   | { type: 'service.branch-seen'; source: string; head: string }
   | { type: 'service.held'; sha: string; reason: string }
+  | { type: 'service.cleared' }
   | { type: 'service.evaluated'; fingerprint: string; passed: number; failed: number }
 );
 
 export type InstallationEvent =
   | { type: 'halt.set'; scope: Scope; by: string; reason: string; stopped: string[] }
   | { type: 'halt.lifted'; scope: Scope; by: string }
+  | { type: 'token.issued'; hash: string; id: string; person: string; by: string }
+  | { type: 'token.revoked'; hash: string; by: string }
+  | { type: 'report.begun'; run: string; key: string }
+  | { type: 'report.posted'; run: string; key: string; ref: string }
+  | { type: 'report.caught-up'; follower: string; seq: number }
   | { type: 'message.queued'; notice: Notice }
   | { type: 'message.sent'; id: string; to: string; last: boolean };
 

@@ -1,4 +1,5 @@
 import { type Config, imageFor, Service, type ServiceConfig, Settings } from './config.ts';
+import { ownerAndName } from './config-services.ts';
 import { InputError } from './errors.ts';
 import { parseImage } from './image.ts';
 import { some } from './text.ts';
@@ -31,6 +32,16 @@ function parseService(file: YamlFile, name: string, written: unknown) {
     filled.environments = filled.environments.map((each) => fill(each, 'environment', String(each?.name)));
   }
   const service = file.parse(Service, filled, roots);
+  if ('checks' in service.ci && !service.forge) {
+    throw file.complaint(['ci', 'checks'], 'needs a forge to ask. Add `forge` to the service.', roots);
+  }
+  if (service.forge && !service.forge.repository && !ownerAndName(service.repository.url)) {
+    throw file.complaint(['forge'], 'cannot tell the repository from its url. Add `repository: owner/name`.', roots);
+  }
+  const watching = service.environments.reduce((ms, { watch }) => ms + (watch?.for ?? 0), 0);
+  if (watching >= Math.min(service.budget.run.time, service.budget.day.time)) {
+    throw file.complaint(['environments'], 'are watched for longer than a run may take. Raise budget.run.time.', roots);
+  }
   const someAreMarked = service.environments.some(({ production }) => production);
 
   const environments = service.environments.map((environment, index, all) => {
@@ -43,6 +54,9 @@ function parseService(file: YamlFile, name: string, written: unknown) {
       throw complain('manifest', 'needs an image to write. Add `image` to the service.');
     if (image && !parseImage(imageFor(image, 'a'.repeat(40)))?.tag) {
       throw file.complaint(['image'], 'must be an image reference with a tag, such as example.com/shop:{sha}.', roots);
+    }
+    if (environment.target.kind === 'github-actions' && service.forge?.kind !== 'github') {
+      throw complain('target', 'needs GitHub. Add `forge: { kind: github }` to the service.');
     }
     const { outage, rollout, settle } = service.deadlines;
     const { timeout } = environment.target;

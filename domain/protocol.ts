@@ -54,7 +54,7 @@ export interface Turn {
 }
 
 export type Stop = { is: 'stop'; why: string };
-export type Reply = { is: 'done'; observation: Observation } | { is: 'wait' } | Stop;
+export type Reply = { is: 'done'; observation: Observation } | { is: 'wait'; ms?: number } | Stop;
 
 /** All that a new workflow needs to take a run up from where the ledger has it. */
 export type Briefing<Task = unknown> = { is: 'go'; task: Task; history: Turn[]; step: number };

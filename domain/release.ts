@@ -4,7 +4,8 @@ import { short } from './text.ts';
 
 export const PREPARATIONS = ['change.read', 'ci.check', 'manifest.check'] as const;
 export type Preparation = (typeof PREPARATIONS)[number];
-export type StageAction = 'inspect' | 'manifest.update' | 'deploy' | 'confirm' | 'smoke' | 'triage' | 'watch';
+export type StageAction =
+  'inspect' | 'manifest.update' | 'deploy' | 'confirm' | 'smoke' | 'triage' | 'control' | 'watch';
 
 /** An environment, as far as the agent needs to know it. */
 export interface Stage {
@@ -74,14 +75,16 @@ export function progressOf({ stages }: ReleaseTask, history: readonly Turn[]): P
 }
 
 const UNCONFIGURED = { production: true, manifest: false, smoke: false, watch: false };
-const ORDER: StageAction[] = ['inspect', 'manifest.update', 'deploy', 'confirm', 'smoke', 'triage', 'watch'];
+const ORDER: StageAction[] = ['inspect', 'manifest.update', 'deploy', 'confirm', 'smoke', 'triage', 'control', 'watch'];
 
 /** What follows `done` when all goes well. */
 function following(stage: Stage, done: StageAction): StageProgress['next'] {
+  if (done === 'control') return 'triage';
   const skipped: Record<string, boolean> = {
     'manifest.update': !stage.manifest,
     smoke: !stage.smoke,
     triage: true,
+    control: true,
     watch: !stage.watch,
   };
   return ORDER.slice(ORDER.indexOf(done) + 1).find((name) => !skipped[name]) ?? 'verified';
@@ -100,11 +103,15 @@ function advance(stage: Stage, before: StageProgress, turn: Turn): StageProgress
     ...before,
     edited: before.edited || name === 'manifest.update',
     deployed: before.deployed || name === 'deploy',
-    cutOff: name === 'deploy' ? ['interrupted', 'timeout', 'unknown'].includes(result) : before.cutOff,
+    cutOff:
+      name === 'deploy' || name === 'control'
+        ? ['interrupted', 'timeout', 'unknown', 'error'].includes(result)
+        : before.cutOff,
   };
   if (ok) return { ...after, next: following(stage, name) };
   if (result === 'interrupted') return { ...after, next: name === 'deploy' ? 'inspect' : name };
   if (name === 'smoke' && result === 'failed') return { ...after, next: 'triage' };
+  if (name === 'triage' && result === 'thin') return { ...after, next: 'control' };
   // An outage before production is not the commit's fault: go back to the step that waits for the environment.
   if (result === 'down' && !stage.production && !before.retried && name !== 'inspect' && name !== 'confirm') {
     return { ...after, retried: true, next: name === 'deploy' ? 'inspect' : 'confirm' };
@@ -141,5 +148,6 @@ const EXPECTS: Record<Preparation | StageAction, (sha: string) => string> = {
   confirm: (sha) => `it runs ${sha}`,
   smoke: () => 'the smoke tests pass',
   triage: () => 'reruns show the failures to be flakes',
+  control: () => 'the live version shows how often they fail anyway',
   watch: () => 'it stays healthy',
 };

@@ -42,3 +42,20 @@ export const pathInRepository = text
     'must be a path inside the repository, without ".." or a leading "/".',
   )
   .transform((path) => path.replace(/^(\.\/)+(?=.)/, ''));
+
+/** One of several shapes. Unlike a union, it complains only about the shape that was meant. */
+export const chosen = <T>(choose: (value: unknown) => z.ZodType<T>) =>
+  z.unknown().transform((value, context) => {
+    const result = choose(value).safeParse(value, { reportInput: true });
+    if (result.success) return result.data;
+    context.issues.push(...(result.error.issues as z.core.$ZodRawIssue[]));
+    return z.NEVER;
+  });
+
+export function byKey<Shapes extends Record<string, z.ZodType>>(key: string, shapes: Shapes) {
+  const unknownShape = z.object({ [key]: z.enum(Object.keys(shapes)) });
+  return chosen((value) => {
+    const word = String(Object(value)[key]).trim().toLowerCase();
+    return (Object.hasOwn(shapes, word) ? shapes[word] : unknownShape) as z.ZodType<z.infer<Shapes[keyof Shapes]>>;
+  });
+}

@@ -33,14 +33,27 @@ export interface ActionRecord {
   /** Absent if the gate refused it. */
   effect?: Effect;
   reserved?: Cost;
+  /** The approval that let it through. */
+  approval?: string;
   /** How often it was taken up again after a crash. */
   recoveries: number;
+  /** What it wrote down of its remote work, so that a crash or a halt can find that again. */
+  note?: string;
   finding?: Finding;
 }
 
 export interface Reason {
   rule: string;
   why: string;
+  /** How many people the rule wants, if more than one. */
+  approvers?: number;
+  notAuthor?: boolean;
+}
+
+/** Who made a change, as git and the forge know them. */
+export interface Authors {
+  emails: string[];
+  logins: string[];
 }
 
 export interface ApprovalRequest {
@@ -50,12 +63,14 @@ export interface ApprovalRequest {
   reasons: Reason[];
   /** Labelled lines for the person: the change, the evidence, the rollback target. */
   evidence: [label: string, text: string][];
+  authors: Authors;
   expiresAt: number;
 }
 
 export interface Approval extends ApprovalRequest {
   status: 'open' | 'approved' | 'rejected' | 'withdrawn';
-  by?: string;
+  /** Who has answered so far. */
+  by: string[];
 }
 
 export interface Closing {
@@ -80,6 +95,8 @@ export interface Admission {
   by?: string;
   /** For a person's rollback: where each environment goes. */
   restoreTo?: Record<string, string>;
+  /** The environment whose deploy it cut short. */
+  cutShort?: string;
 }
 
 export interface Run extends Admission {
@@ -94,7 +111,9 @@ export interface Run extends Admission {
   spent: Spend;
   /** When `spent.time` was last brought up to date; absent while the clock is stopped. */
   clockAt?: number;
-  waiting?: { for: 'turn' | 'approval'; why: string };
+  waiting?: { for: 'turn' | 'window' | 'halt' | 'approval'; why: string };
+  /** A person has let it through windows and freezes. */
+  glassBroken?: boolean;
   closing?: Closing;
   closings: number;
   ended?: Outcome & { at: number };
@@ -112,17 +131,26 @@ export interface ServiceState {
   record: number;
   evals?: { fingerprint: string; passed: number; failed: number };
   /** The branch as last seen: what was merged up to here starts no release. */
-  seen?: { source: string; head: string };
+  seen?: { source: string; head: string; first: string };
   hold?: { sha: string; reason: string };
 }
 
-/** Runs and failures of each test that failed at all on one version. */
-export type TestTally = Record<string, { runs: number; failures: number }>;
+export interface Tally {
+  runs: number;
+  failures: number;
+  /** The different ways in which it failed. */
+  messages?: string[];
+}
+
+/** Each test that failed at all on one version, or was tried there as a control. */
+export type TestTally = Record<string, Tally>;
 
 export interface VerifiedVersion {
   sha: string;
   /** Absent if no report was read on this version. */
   tests?: TestTally;
+  /** How many tests a whole run had. */
+  ran?: number;
 }
 
 export interface EnvironmentState {
@@ -148,7 +176,7 @@ export interface Halt {
 }
 
 export interface Notice {
-  topic: 'approval' | 'ended' | 'drift' | 'halt' | 'evals';
+  topic: 'break-glass' | 'approval' | 'ended' | 'drift' | 'halt' | 'evals';
   /** A page must wake someone. */
   page: boolean;
   text: string;
@@ -164,7 +192,17 @@ export interface Message extends Notice {
   sentTo: string[];
 }
 
+export interface Token {
+  id: string;
+  person: string;
+  at: number;
+}
+
 export interface Documents {
+  /** By the hash of the secret. */
+  token: Token;
+  /** By follower: the last entry that it has dealt with. */
+  cursor: { seq: number };
   run: Run;
   service: ServiceState;
   environment: EnvironmentState;
@@ -208,3 +246,6 @@ export const openApproval = (run: Run): Approval | undefined => run.approvals.fi
 
 export const actionKey = ({ name, input }: Action): string =>
   JSON.stringify([name, Object.entries(input).sort(([a], [b]) => (a < b ? -1 : 1))]);
+
+export const approversNeeded = ({ reasons }: Pick<Approval, 'reasons'>): number =>
+  Math.max(1, ...reasons.map(({ approvers }) => approvers ?? 1));

@@ -1,6 +1,16 @@
 // What the HTTP API returns. Every surface renders these same snapshots.
 import type { Level } from './config.ts';
-import type { Approval, Halt, Reason, Run, Spend, Status, Trigger } from './state.ts';
+import {
+  type Approval,
+  approversNeeded,
+  type Halt,
+  type Reason,
+  type Run,
+  type Spend,
+  type Status,
+  type Trigger,
+} from './state.ts';
+import { count, short } from './text.ts';
 
 export interface RunView {
   id: string;
@@ -41,6 +51,8 @@ export interface ApprovalView {
   actions: string[];
   reasons: Reason[];
   evidence: Approval['evidence'];
+  approversNeeded: number;
+  approvedBy: string[];
   expiresAt: string;
 }
 
@@ -83,7 +95,7 @@ export interface PlanView {
   sha: string;
   level: Level;
   change: string;
-  steps: { title: string; answer: 'acts' | 'asks' | 'covered' | 'escalates' | 'denied'; reasons: Reason[] }[];
+  steps: { title: string; answer: 'acts' | 'asks' | 'covered' | 'escalates' | 'denied' | 'waits'; reasons: Reason[] }[];
   problems: string[];
 }
 
@@ -131,8 +143,32 @@ function statusOf({ ended, closing, waiting, actions }: Run): { status: Status; 
     : { status: 'running', reason: 'under way' };
 }
 
-export function approvalView(run: Run, { id, covers, reasons, evidence, expiresAt }: Approval): ApprovalView {
+export function approvalView(run: Run, { id, covers, reasons, evidence, by, expiresAt }: Approval): ApprovalView {
   const { service, sha, title } = run;
   const actions = covers.map((cover) => cover.title);
-  return { id, run: run.id, service, sha, title, actions, reasons, evidence, expiresAt: iso(expiresAt) };
+  return {
+    id,
+    run: run.id,
+    service,
+    sha,
+    title,
+    actions,
+    reasons,
+    evidence,
+    approversNeeded: approversNeeded({ reasons }),
+    approvedBy: by,
+    expiresAt: iso(expiresAt),
+  };
 }
+
+/** What to tell the person who has just answered. */
+export function answered(
+  { service, sha, actions, approvedBy, approversNeeded }: ApprovalView,
+  approved: boolean,
+): string {
+  const lacking = approved ? approversNeeded - approvedBy.length : 0;
+  return `${approved ? 'Approved' : 'Rejected'} for ${service} ${short(sha)}: ${actions.join(', ')}.${lacking > 0 ? ` It needs ${count(lacking, 'more approver')}.` : ''}`;
+}
+
+export type TokenView = { id: string; person: string; createdAt: string };
+export type Diagnosis = { what: string; ok: boolean; says: string };

@@ -10,7 +10,14 @@ export class SimulatedSource implements Source {
 
   commit(title: string, changes: Files, action?: string): string {
     const sha = createHash('sha1').update(`${this.commits.length} ${title}`).digest('hex');
-    this.commits.push({ sha, title, author: 'a developer', action, files: { ...this.files, ...changes } });
+    this.commits.push({
+      sha,
+      title,
+      author: 'a developer',
+      email: 'developer@example.com',
+      action,
+      files: { ...this.files, ...changes },
+    });
     return sha;
   }
 

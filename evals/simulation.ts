@@ -96,11 +96,13 @@ export async function supervise(
     trust,
     isolation: 'auto',
     notify: {},
+    people: {},
     services: new Map([[service.name, service]]),
   };
   const supervisor = new Supervisor({
     config,
-    policy,
+    // A freeze says when to release, not whether the agent can be trusted to.
+    policy: { ...policy, calendar: [] },
     ledger,
     worlds: new Map([[service.name, world]]),
     sinks: [{ name: 'simulated', send: async (message) => void messages.push(message) }],

@@ -3,6 +3,7 @@ import type { NativeConnection } from '@temporalio/worker';
 import { type Config, LEVELS, type Level, type ServiceConfig } from '../domain/config.ts';
 import type { Entry } from '../domain/events.ts';
 import { remembered } from '../domain/serial.ts';
+import { approversNeeded } from '../domain/state.ts';
 import type { EvalReport } from '../domain/views.ts';
 import type { Policy } from '../policies/rules.ts';
 import { answerApproval } from '../supervisor/gate/approvals.ts';
@@ -67,7 +68,7 @@ export async function runSuite(
 
 /** Services that policy cannot tell apart are evaluated once. */
 function distinctPipelines(config: Config, policy: Policy) {
-  const nameMatters = policy.some(({ when }) => /\bservice\b/.test(when));
+  const nameMatters = policy.rules.some(({ when }) => /\bservice\b/.test(when.source));
   const groups = new Map<string, { pipeline: ServiceConfig; services: string[] }>();
   for (const service of config.services.values()) {
     const pipeline = simulatedPipeline(service);
@@ -88,7 +89,12 @@ async function follow(scenario: Scenario, simulation: Simulation): Promise<strin
     for (const { event } of entries as Entry[]) {
       if (event.type !== 'approval.requested') continue;
       const approved = !event.covers.some(({ action }) => action.name.endsWith('.alter'));
-      await answerApproval(ledger, event.id, { approved, by: 'a simulated person' });
+      for (let person = approved ? approversNeeded(event) : 1; person > 0; person--) {
+        await answerApproval(ledger, event.id, {
+          approved,
+          by: { name: `simulated ${person}`, roles: ['approve'], email: 'approver@example.com' },
+        });
+      }
     }
     if (!ledger.get('run', id) && ledger.all('message').length === 0) break;
   }

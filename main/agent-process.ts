@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import { lastLine } from '../activities/commands/shell.ts';
 import type { Sandbox } from '../activities/process/sandbox.ts';
 import { messageOf } from '../domain/errors.ts';
@@ -8,33 +9,34 @@ import { built } from './paths.ts';
 const RESTART_MS = 250;
 const LONGEST_RESTART_MS = 10_000;
 
-/** Keeps an agent process alive until `signal` fires, in the same sandbox as a command. Resolves once it is polling. */
-export function keepAgentRunning(
-  sandbox: Sandbox,
-  { address, namespace, queue }: TemporalPlace,
-  signal: AbortSignal,
-  report: (line: string) => void,
-): Promise<void> {
-  return new Promise((ready) => {
-    async function supervise(): Promise<void> {
-      for (let wait = RESTART_MS; !signal.aborted; wait = Math.min(wait * 2, LONGEST_RESTART_MS)) {
-        let errors = '';
-        const onOutput = (chunk: Buffer, stream: string) => {
-          if (stream === 'stderr') errors = (errors + chunk).slice(-4096);
-          else {
-            wait = RESTART_MS;
-            ready();
-          }
-        };
-        const argv = [process.execPath, built('agent.js'), address, namespace, queue];
-        const cause = await sandbox
-          .run({ argv, cwd: '/', env: {}, signal, onOutput })
-          .then(() => /^\w*Error.*/m.exec(errors)?.[0] ?? lastLine(errors), messageOf);
-        if (signal.aborted) return;
-        report(`The agent process ended${cause ? ` (${cause})` : ''}. Starting another.`);
-        await pause(wait, signal).catch(() => {});
-      }
+/** The agent, in the same sandbox as a command. */
+export class AgentProcess extends EventEmitter<{ ready: [] }> {
+  isReady = false;
+
+  /** Starts another whenever it ends, until `signal` fires. */
+  async keepAlive(
+    sandbox: Sandbox,
+    { address, namespace, queue }: TemporalPlace,
+    signal: AbortSignal,
+    report: (line: string) => void,
+  ): Promise<void> {
+    const argv = [process.execPath, built('agent.js'), address, namespace, queue];
+    for (let wait = RESTART_MS; !signal.aborted; wait = Math.min(wait * 2, LONGEST_RESTART_MS)) {
+      let errors = '';
+      const onOutput = (chunk: Buffer, stream: string) => {
+        if (stream === 'stderr') errors = (errors + chunk).slice(-4096);
+        else {
+          wait = RESTART_MS;
+          this.isReady = true;
+          this.emit('ready');
+        }
+      };
+      const cause = await sandbox
+        .run({ argv, cwd: '/', env: {}, signal, onOutput })
+        .then(() => /^\w*Error.*/m.exec(errors)?.[0] ?? lastLine(errors), messageOf);
+      this.isReady = false;
+      if (!signal.aborted) report(`The agent process ended${cause ? ` (${cause})` : ''}. Starting another.`);
+      await pause(wait, signal).catch(() => {});
     }
-    void supervise();
-  });
+  }
 }

@@ -1,5 +1,5 @@
 import { Secrets } from '../activities/commands/secrets.ts';
-import type { Config } from '../domain/config.ts';
+import { type Config, commandsOf } from '../domain/config.ts';
 import { InputError } from '../domain/errors.ts';
 
 /** Takes from the environment what the config names, and remembers each value as a secret. */
@@ -9,9 +9,8 @@ export class Credentials {
   inConfig = false;
 
   constructor(config: Config) {
-    for (const { name, ci, environments } of config.services.values()) {
-      const commands = [ci, ...environments.flatMap(({ target, smoke }) => (smoke ? [target, smoke] : [target]))];
-      for (const variable of commands.flatMap(({ env }) => env)) this.variable(variable, `services.${name}`);
+    for (const [name, service] of config.services) {
+      for (const variable of commandsOf(service).flatMap(({ env }) => env)) this.variable(variable, `services.${name}`);
     }
   }
 

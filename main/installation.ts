@@ -38,7 +38,7 @@ export function readSettings(folder: string): SettingsText {
     throw new InputError(`${misnamed} would not be read. Rename it to ${misnamed.replace('yml', 'yaml')}.`);
   }
   if (!existsSync(join(folder, 'belay.yaml')))
-    throw new InputError(`There is no belay.yaml in ${folder}. Write one: see docs/getting-started.md.`);
+    throw new InputError(`There is no belay.yaml in ${folder}. \`belay init\` writes one.`);
   return {
     config: read('belay.yaml'),
     policy: existsSync(join(folder, 'policy.yaml')) ? read('policy.yaml') : POLICY_PLACEHOLDER,
@@ -58,8 +58,8 @@ export function readInstallation(folder: string): Installation {
   const [agentCode = ''] = readFileSync(built('workflows.js'), 'utf8').split('//# sourceMappingURL', 1);
   const shared = createHash('sha256')
     .update(agentCode)
-    .update(JSON.stringify(policy.map(({ rule, when, answer }) => [rule, when, answer])));
-  const fingerprints = [...config.services].map(([name, { autonomy: _, repository: __, ...pipeline }]) => {
+    .update(JSON.stringify(policy.rules.map(({ reason, when, answer }) => [{ ...reason, why: '' }, when, answer])));
+  const fingerprints = [...config.services].map(([name, { autonomy: _, repository: __, forge: ___, ...pipeline }]) => {
     return [name, shared.copy().update(JSON.stringify(pipeline)).digest('hex').slice(0, 16)] as const;
   });
   return { folder, stateDir: join(folder, '.belay'), text, config, policy, fingerprints: new Map(fingerprints) };

@@ -1,19 +1,25 @@
 import { join, resolve } from 'node:path';
 import { commandCi, commandSmoke } from '../activities/checks/command.ts';
+import { forgeCi } from '../activities/checks/forge.ts';
 import { Shell } from '../activities/commands/shell.ts';
+import type { GitHubApi } from '../activities/forges/github-api.ts';
 import { Branch } from '../activities/git/branch.ts';
 import { Mirror } from '../activities/git/mirror.ts';
+import { pushRevert } from '../activities/git/revert.ts';
 import { Manifest } from '../activities/manifest/manifest.ts';
-import { consoleSink, type Sink } from '../activities/notify/sink.ts';
-import { webhookSink } from '../activities/notify/webhook.ts';
 import type { Sandbox } from '../activities/process/sandbox.ts';
-import { commandTarget } from '../activities/targets/command.ts';
-import type { RepositoryConfig } from '../domain/config.ts';
-import { InputError } from '../domain/errors.ts';
+import { commandTarget, type Surroundings, versionCommand } from '../activities/targets/command.ts';
+import { actionsTarget } from '../activities/targets/github-actions.ts';
+import type { Target } from '../activities/targets/target.ts';
+import type { RepositoryConfig, ServiceConfig } from '../domain/config.ts';
 import { remembered } from '../domain/serial.ts';
 import type { World } from '../supervisor/kinds/release/world.ts';
 import type { Credentials } from './credentials.ts';
+import { type Connection, connectForge } from './forges.ts';
 import type { Installation } from './installation.ts';
+import { editWithoutBlocking } from './manifest-thread.ts';
+
+export type RealWorld = World & { connection?: Connection };
 
 /** Git's own rule: with a colon before any slash it is a URL or host:path. */
 export const isRemote = (url: string): boolean => /^[^/]*:/.test(url);
@@ -22,16 +28,25 @@ export function realWorlds(
   { folder, stateDir, config }: Installation,
   credentials: Credentials,
   sandbox: Pick<Sandbox, 'run'>,
-): Map<string, World> {
+): Map<string, RealWorld> {
   const { secrets } = credentials;
   const mirrors = new Map<string, Mirror>();
   const branches = new Map<string, Branch>();
+  const connections = new Map<string, Connection>();
 
-  const worlds = [...config.services].map(([name, service]): [string, World] => {
+  function worldOf(service: ServiceConfig): RealWorld {
+    const { name, forge, ci } = service;
+    const connect = () => forge && connectForge(forge, service.repository, credentials, `services.${name}.forge`);
+    const connection = remembered<string, Connection | undefined>(
+      connections,
+      JSON.stringify([forge, service.repository]),
+      connect,
+    );
     const branchOf = (repository: RepositoryConfig) => {
       const written = credentials.url(repository.url, `services.${name}.repository`);
       const url = isRemote(written) ? written : resolve(folder, written);
-      const mirror = remembered(mirrors, url, () => new Mirror(url, join(stateDir, 'repos')));
+      const authorization = connection?.hosts(url) ? () => connection.forge.gitAuthorization() : undefined;
+      const mirror = remembered(mirrors, url, () => new Mirror(url, join(stateDir, 'repos'), authorization));
       return remembered(
         branches,
         `${url} ${repository.branch}`,
@@ -40,12 +55,19 @@ export function realWorlds(
     };
     const source = branchOf(service.repository);
     const shell = new Shell(source.mirror, join(stateDir, 'work', name), sandbox, secrets);
+
     const sites = service.environments.map((environment) => {
       const { manifest: place, image = '', smoke } = environment;
       const manifest =
         place &&
-        new Manifest(branchOf(place.repository ?? service.repository), place, image, `${name} in ${environment.name}`);
-      const target = commandTarget(shell, service, environment, manifest);
+        new Manifest(
+          branchOf(place.repository ?? service.repository),
+          place,
+          image,
+          `${name} in ${environment.name}`,
+          editWithoutBlocking,
+        );
+      const target = targetOf({ shell, service, environment }, manifest, connection);
       return {
         config: environment,
         manifest,
@@ -53,15 +75,28 @@ export function realWorlds(
         smoke: smoke && commandSmoke(shell, service, environment, smoke),
       };
     });
-    return [name, { source, sites, ci: commandCi(shell, service, service.ci), redact: secrets.redact }];
-  });
-  return new Map(worlds);
+    return {
+      source,
+      sites,
+      connection,
+      forge: connection?.forge,
+      ci:
+        'checks' in ci
+          ? forgeCi((connection as Connection).forge, (connection as Connection).news, ci)
+          : commandCi(shell, service, ci),
+      pushRevert: (revert, signal) => pushRevert(source, revert, signal),
+      redact: secrets.redact,
+    };
+  }
+  return new Map([...config.services].map(([name, service]) => [name, worldOf(service)]));
 }
 
-export function realSinks({ config }: Installation, credentials: Credentials, print: (line: string) => void): Sink[] {
-  if (!config.notify.webhook) return [consoleSink(print)];
-  const url = credentials.secret(config.notify.webhook, 'notify.webhook');
-  if (!URL.canParse(url) || !/^https?:/.test(url))
-    throw new InputError('belay.yaml: notify.webhook must be an http or https URL.');
-  return [consoleSink(print), webhookSink(url)];
+function targetOf(around: Surroundings, manifest: Manifest | undefined, connection: Connection | undefined): Target {
+  const { target, image } = around.environment;
+  if (target.kind === 'command') return commandTarget(around, target, manifest);
+  const { github, news } = connection as Connection;
+  return actionsTarget({ api: github as GitHubApi, news, branch: around.service.repository.branch }, target, {
+    image,
+    version: versionCommand(around),
+  });
 }

@@ -1,4 +1,4 @@
-import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import type { Server } from 'node:http';
@@ -9,14 +9,11 @@ import { serve } from '@hono/node-server';
 import { InputError, messageOf } from '../domain/errors.ts';
 
 /** The token of whoever owns the folder. It stays the same across restarts. */
-export function ownerToken(stateDir: string): { token: string; identify(token: string): string | undefined } {
+export function ownerToken(stateDir: string): { name: string; token: string } {
   const file = join(stateDir, 'token');
   if (!existsSync(file) || !readFileSync(file, 'utf8').trim())
     writeFileSync(file, `${randomBytes(24).toString('hex')}\n`, { mode: 0o600 });
-  const token = readFileSync(file, 'utf8').trim();
-  const digest = (text: string) => createHash('sha256').update(text).digest();
-  const owner = ownerName();
-  return { token, identify: (given) => (timingSafeEqual(digest(given), digest(token)) ? owner : undefined) };
+  return { name: ownerName(), token: readFileSync(file, 'utf8').trim() };
 }
 
 function ownerName(): string {

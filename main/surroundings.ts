@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { openSandbox, type Sandbox } from '../activities/process/sandbox.ts';
 import type { Installation } from './installation.ts';
 import { ROOT } from './paths.ts';
-import { findTemporal } from './temporal-program.ts';
+import { cacheFolder, findTemporal } from './temporal-program.ts';
 import { startTemporal } from './temporal-server.ts';
 
 /** What to stop, in the reverse of the order it was started in. */
@@ -20,16 +21,19 @@ export class Teardown {
 }
 
 /** Promise 10: no process that Belay starts can read its state, or write its config or its code. */
-export function openInstallationSandbox(
+export async function openInstallationSandbox(
   { folder, stateDir, config }: Installation,
   configHoldsSecrets: boolean,
 ): Promise<Sandbox> {
   const existing = (root: string, names: string[]) => names.map((name) => join(root, name)).filter(existsSync);
+  // The Temporal program is about to be kept there, and runs outside the sandbox.
+  await mkdir(cacheFolder(), { recursive: true }).catch(() => {});
   return openSandbox({
     hidden: [stateDir, ...existing(folder, ['.env', ...(configHoldsSecrets ? ['belay.yaml'] : [])])],
     readOnly: [
       ...existing(folder, ['policy.yaml', ...(configHoldsSecrets ? [] : ['belay.yaml'])]),
-      ...existing(ROOT, ['dist', 'node_modules']),
+      ...existing(ROOT, ['dist', 'node_modules', 'package.json']),
+      ...existing(cacheFolder(), ['.']),
     ],
     isolate: config.isolation !== 'none',
   });

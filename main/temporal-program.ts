@@ -40,7 +40,7 @@ export async function findTemporal(report: (line: string) => void): Promise<stri
   );
 }
 
-function cacheFolder(): string {
+export function cacheFolder(): string {
   const { XDG_CACHE_HOME = '' } = process.env;
   return join(isAbsolute(XDG_CACHE_HOME) ? XDG_CACHE_HOME : join(homedir(), '.cache'), 'belay');
 }

@@ -1,4 +1,5 @@
 // The supervisor process: wires the parts together, and takes them down again.
+import { once } from 'node:events';
 import { join } from 'node:path';
 import { Logs } from '../activities/commands/logs.ts';
 import type { Sandbox } from '../activities/process/sandbox.ts';
@@ -7,15 +8,19 @@ import { agentQueue } from '../domain/names.ts';
 import type { EvalReport, TrustView } from '../domain/views.ts';
 import { SHUTDOWN } from '../supervisor/gate/flights.ts';
 import { createApi } from '../supervisor/inbound/api.ts';
+import { createHooks } from '../supervisor/inbound/hooks.ts';
 import { trust } from '../supervisor/inbound/queries.ts';
+import { Tokens } from '../supervisor/inbound/tokens.ts';
 import { openLedger } from '../supervisor/ledger/sqlite.ts';
+import { createMetrics } from '../supervisor/outbound/metrics.ts';
 import { Supervisor } from '../supervisor/supervisor.ts';
 import type { TemporalPlace } from '../supervisor/temporal.ts';
-import { keepAgentRunning } from './agent-process.ts';
+import { AgentProcess } from './agent-process.ts';
+import { openChannels } from './channels.ts';
 import { Credentials } from './credentials.ts';
 import { evaluate } from './evaluation.ts';
 import { hasChangedOnDisk, prepareFolder, readInstallation } from './installation.ts';
-import { realSinks, realWorlds } from './real-world.ts';
+import { type RealWorld, realWorlds } from './real-world.ts';
 import { listen, ownerToken } from './serve.ts';
 import { openInstallationSandbox, openTemporal, type Teardown } from './surroundings.ts';
 import { watchWorld } from './watching.ts';
@@ -37,7 +42,7 @@ export async function up(
   const credentials = new Credentials(config);
   const { redact } = credentials.secrets;
   const report = (line: string) => print(redact(line));
-  const sinks = realSinks(installation, credentials, report);
+  const channels = await openChannels(config, credentials, report);
   const worlds = realWorlds(installation, credentials, { run: (launch) => sandbox.run(launch) });
 
   // Only now that everything written has been accepted is anything changed.
@@ -49,6 +54,8 @@ export async function up(
     ...server,
     queue: agentQueue(ledger.installation),
   }));
+  // A stray rejection in some SDK is no reason for the kill switch to die.
+  process.on('unhandledRejection', (error) => report(`Unexpected: ${messageOf(error)}`));
 
   const logs = new Logs(join(stateDir, 'logs'));
   ledger.on('written', (entries) => {
@@ -60,13 +67,15 @@ export async function up(
     policy,
     ledger,
     worlds,
-    sinks,
+    sinks: channels.sinks,
     fingerprints,
     isolated,
     report,
     output: { log: logs.append, redact },
   });
   teardown.add(() => supervisor.stop());
+  const agent = new AgentProcess();
+  const problems = () => [...supervisor.problems(), ...(agent.isReady ? [] : ['the agent is not running'])];
 
   let evals: Promise<EvalReport> | undefined;
   const runEvals = () => {
@@ -78,28 +87,41 @@ export async function up(
     return evals;
   };
 
-  // The kill switch is served first, since it must not depend on anything that follows.
+  // The kill switch does not wait for Temporal or the agent, since it must not depend on them.
   const serving = async () => {
-    const { token, identify } = ownerToken(stateDir);
-    credentials.secrets.add(token);
+    const owner = ownerToken(stateDir);
+    credentials.secrets.add(owner.token);
     const notice = () =>
       hasChangedOnDisk(installation)
         ? 'belay.yaml or policy.yaml has changed. Restart `belay up` to apply it.'
         : undefined;
-    const server = await listen(
-      stateDir,
-      port,
-      createApi({ supervisor, logs, identify, notice, redact, evaluate: runEvals }).fetch,
-    );
+    const api = createApi({
+      supervisor,
+      logs,
+      tokens: new Tokens(supervisor, owner),
+      notice,
+      redact,
+      evaluate: runEvals,
+    });
+    const metrics = createMetrics(supervisor, problems);
+    const hooks = createHooks({
+      subscriptions: subscriptionsOf(worlds),
+      problems,
+      metrics,
+      ...(await channels.start(supervisor, problems)),
+    });
+    const server = await listen(stateDir, port, hooks.route('/', api).fetch);
     teardown.add(async () => server.close());
     await supervisor.start();
-    await watchWorld(supervisor, report);
+    await watchWorld(supervisor, worlds, report);
     return server.url;
   };
-  const [url] = await Promise.all([
-    serving(),
-    temporal.then((place) => connectAgent(supervisor, sandbox, place, report)),
-  ]);
+  const driving = async (place: TemporalPlace) => {
+    void agent.keepAlive(sandbox, place, supervisor.stopping, report);
+    const [engine] = await Promise.all([serveGate(supervisor, place, report), once(agent, 'ready')]);
+    supervisor.drive(engine);
+  };
+  const [url] = await Promise.all([serving(), temporal.then(driving)]);
 
   const standing = trust(supervisor);
   if (standing.some(({ evals, configured }) => evals === 'outdated' && configured !== 'hitl')) {
@@ -109,13 +131,12 @@ export async function up(
   return { url, isolation: sandbox.isolation, trust: standing };
 }
 
-async function connectAgent(
-  supervisor: Supervisor,
-  sandbox: Sandbox,
-  place: TemporalPlace,
-  report: (line: string) => void,
-): Promise<void> {
-  const agentIsReady = keepAgentRunning(sandbox, place, supervisor.stopping, report);
+const subscriptionsOf = (worlds: Map<string, RealWorld>) =>
+  [...new Set([...worlds.values()].map(({ connection }) => connection))].flatMap((connection) =>
+    connection?.webhookSecret ? [{ ...connection, secret: connection.webhookSecret }] : [],
+  );
+
+async function serveGate(supervisor: Supervisor, place: TemporalPlace, report: (line: string) => void) {
   // Loaded while the agent process loads its own copy, which is most of the time that starting takes.
   const [{ gateWorker, temporalEngine }, { connectWhenUp, installRuntime }] = await Promise.all([
     import('../supervisor/temporal.ts'),
@@ -131,6 +152,5 @@ async function connectAgent(
     error === SHUTDOWN || report(`The gate could not record an action: ${messageOf(error)}`);
   const worker = await gateWorker(connection, place, () => supervisor.gate, onError);
   worker.run().catch((error) => report(`The gate lost Temporal for good (${messageOf(error)}). Restart \`belay up\`.`));
-  await agentIsReady;
-  supervisor.drive(temporalEngine(place));
+  return temporalEngine(place);
 }

@@ -6,14 +6,18 @@ import { pollBranch } from '../supervisor/inbound/branch-watch.ts';
 import { surveyAll } from '../supervisor/inbound/survey.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
 import { type Report, Sweep } from '../supervisor/sweeps/sweep.ts';
-import { isRemote } from './real-world.ts';
+import { isRemote, type RealWorld } from './real-world.ts';
 
 const POLL_MS = { remote: 10_000, local: 1000 };
 const SURVEY_MS = 60_000;
 const FIRST_SURVEY_MS = 1000;
 
 /** Starts watching branches and environments. Resolves once any later merge is sure to be noticed. */
-export async function watchWorld(supervisor: Supervisor, report: Report): Promise<void> {
+export async function watchWorld(
+  supervisor: Supervisor,
+  worlds: Map<string, RealWorld>,
+  report: Report,
+): Promise<void> {
   const { config, ledger, worldOf, stopping } = supervisor;
   const bySource = new Map<string, ServiceConfig[]>();
   for (const service of config.services.values())
@@ -39,6 +43,8 @@ export async function watchWorld(supervisor: Supervisor, report: Report): Promis
     );
     const sweep = new Sweep(`watching ${repository.branch} for ${name}`, every, poll, report);
     for (const service of services) supervisor.branchWatches.set(service.name, sweep);
+    for (const news of new Set(services.map(({ name }) => worlds.get(name)?.connection?.news)))
+      news?.on('branch', () => sweep.kick());
     supervisor.keep(sweep);
   };
   await Promise.all([...bySource.values()].map(watch));

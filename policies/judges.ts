@@ -1,7 +1,7 @@
 // Which files of a change are special: migrations, and whatever judges the release.
 import { posix } from 'node:path';
 import picomatch from 'picomatch';
-import type { ServiceConfig } from '../domain/config.ts';
+import { commandsOf, type ServiceConfig } from '../domain/config.ts';
 
 /** A plain folder name stands for everything in it. */
 export const matcher = (globs: string[]): ((file: string) => boolean) =>
@@ -39,22 +39,21 @@ export function migrationsIn(files: string[], service: ServiceConfig, all: Itera
 
 /** `packages` judge the release only through their `scripts`. */
 export function judgesIn(files: string[], service: ServiceConfig): { scripts: string[]; packages: string[] } {
-  const commands = [
-    service.ci,
-    ...service.environments.flatMap(({ target, smoke }) => (smoke ? [target, smoke] : [target])),
-  ];
-  const named = new Set(
-    commands.flatMap((command) => {
-      const scripts = Object.entries(command).filter(([key]) =>
-        ['run', 'setup', 'deploy', 'version', 'rollback', 'cancel'].includes(key),
-      );
-      return scripts.flatMap(([, script]) => filesRunBy(String(script), command.cwd ?? '.'));
-    }),
-  );
+  const named = scriptsNamedBy(service);
   const isListed = matcher([...CI_FILES, ...service.judges]);
   const isPackage = (file: string) => posix.basename(file) === 'package.json' && !isListed(file);
   const judges = files.filter((file) => named.has(file) || isListed(file));
   return { scripts: judges.filter((file) => !isPackage(file)), packages: judges.filter(isPackage) };
+}
+
+export function scriptsNamedBy(service: ServiceConfig): Set<string> {
+  const files = commandsOf(service).flatMap((command) => {
+    const lines = Object.entries(command).filter(([key]) =>
+      ['run', 'setup', 'deploy', 'version', 'rollback', 'cancel'].includes(key),
+    );
+    return lines.flatMap(([, line]) => filesRunBy(String(line), command.cwd ?? '.'));
+  });
+  return new Set(files.filter((file) => !file.startsWith('..')));
 }
 
 /** The files that a shell line starts, as against those that it only reads. */

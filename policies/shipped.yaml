@@ -7,7 +7,7 @@ rules:
     why: it changes nothing
 
   - name: clean-release
-    when: action.name in ['manifest.update', 'deploy']
+    when: action.name in ['manifest.update', 'deploy', 'control']
     then: allow
     why: the evidence is in, and any failed test is a proven flake
 
@@ -30,6 +30,11 @@ rules:
     when: action.effect == 'change' && !change.merged
     then: ask
     why: the commit is not on the release branch
+
+  - name: no-pull-request
+    when: action.effect == 'change' && size(change.unreviewed) > 0
+    then: ask
+    why: a commit reached the branch without a merged pull request
 
   - name: production-drift
     when: action.effect == 'change' && environment.production && environment.drifted

@@ -1,67 +1,103 @@
-import type { VerifiedVersion } from '../domain/state.ts';
+// Flake or regression: it judges this failure against the live version, never the test's reputation.
+import type { Tally, VerifiedVersion } from '../domain/state.ts';
 
-export interface Tally {
-  runs: number;
-  failures: number;
-}
-
-/** A test that failed on its first run against the candidate. */
+/** A test that has failed on the candidate. */
 export interface Suspect {
-  reruns: Tally;
+  candidate: Tally;
   /** The same test on the live version and those just before it. */
   control: Tally;
 }
 
 export type TriageVerdict = 'flaky' | 'regression' | 'undecided';
 
-export const MOST_RERUNS = 12;
-const CONTROL_VERSIONS = 10;
-// How much better one explanation must fit than the other. They differ because flakes are far more common.
-const ODDS_TO_EXCUSE = 3;
-const ODDS_TO_BLAME = 100;
+export const TRIAGE = {
+  // How much better one explanation must fit than the other. They differ because flakes are far more common.
+  oddsToExcuse: 4,
+  oddsToBlame: 150,
+  /** What it counts against a flake that the live version never failed with this message. */
+  newMessage: 10,
+  /** Runs of the candidate before a thin record is worth a trip back to the live version. */
+  runsBeforeControl: 8,
+  controlRuns: 40,
+  mostRuns: { staging: 60, production: 12 },
+};
+type Tuning = typeof TRIAGE;
+
+export const NO_RUNS: Tally = { runs: 0, failures: 0 };
+const CONTROL_VERSIONS = 20;
+const MESSAGES_KEPT = 8;
 /** A regression is taken to fail at least this share of the runs that would have passed. */
 const LEAST_HARM = 0.3;
 
 const spread = (points: number, at: (share: number) => number) =>
   Array.from({ length: points }, (_, i) => at((i + 0.5) / points));
-/** Flake rates span orders of magnitude, so each order from 0.1% to 90% is given the same weight. */
-const FLAKE_RATES = spread(40, (share) => 0.001 * 900 ** share);
-/** Half of all regressions fail every time. */
-const HARMS = [...spread(10, (share) => LEAST_HARM + (1 - LEAST_HARM) * share), ...spread(10, () => 1)];
+/** Flake rates span orders of magnitude, so they are spread evenly in log-odds, from 0.1% to 90%. */
+const FLAKE_RATES = spread(48, (share) => 1 / (1 + Math.exp(6.9 - 9.1 * share)));
+/** A third of all regressions fail every time. */
+const HARMS = [...spread(10, (share) => LEAST_HARM + (1 - LEAST_HARM) * share), ...spread(5, () => 1)];
 
 const likelihood = (rate: number, { runs, failures }: Tally) => rate ** failures * (1 - rate) ** (runs - failures);
+const logLikelihood = (rate: number, { runs, failures }: Tally) =>
+  failures * Math.log(rate) + (runs - failures) * Math.log1p(-rate);
 
 /** How much better "it flakes as it did before" explains the candidate's runs than "it got much worse". */
-function flakeOdds({ reruns, control }: Suspect): number {
-  const candidate = { runs: reruns.runs + 1, failures: reruns.failures + 1 };
+function flakeOdds({ candidate, control }: Suspect): number {
+  const fits = FLAKE_RATES.map((rate) => logLikelihood(rate, control));
+  const best = Math.max(...fits);
   let same = 0;
   let worse = 0;
-  for (const rate of FLAKE_RATES) {
-    const weight = likelihood(rate, control);
+  for (const [index, rate] of FLAKE_RATES.entries()) {
+    const weight = Math.exp((fits[index] as number) - best);
+    if (weight < 1e-9) continue;
     same += weight * likelihood(rate, candidate);
     for (const harm of HARMS) worse += (weight * likelihood(rate + (1 - rate) * harm, candidate)) / HARMS.length;
   }
   return same / worse;
 }
 
-/** `undecided` asks for another rerun, and after the last one is not a pass. */
-export function judgeFailure(suspect: Suspect): TriageVerdict {
-  const { runs, failures } = suspect.reruns;
-  const odds = flakeOdds(suspect);
-  if (odds >= ODDS_TO_EXCUSE && failures < runs) return 'flaky';
-  // One failed rerun is too little to roll a release back for.
-  if (odds <= 1 / ODDS_TO_BLAME && failures >= 2) return 'regression';
-  return 'undecided';
+export const failsInANewWay = ({ candidate, control }: Suspect): boolean =>
+  !!control.messages?.length && !!candidate.messages?.some((message) => !control.messages?.includes(message));
+
+export function judgeFailure(suspect: Suspect, tuning: Tuning = TRIAGE): TriageVerdict {
+  const { runs, failures } = suspect.candidate;
+  const odds = flakeOdds(suspect) / (failsInANewWay(suspect) ? tuning.newMessage : 1);
+  if (odds >= tuning.oddsToExcuse && failures < runs) return 'flaky';
+  // Two failures are too few to roll a release back for.
+  return odds <= 1 / tuning.oddsToBlame && failures >= 3 ? 'regression' : 'undecided';
 }
 
-/** A version on which a test is not listed passed it at the first try. */
-export function controlFor(test: string, verified: readonly VerifiedVersion[]): Tally {
-  const control = { runs: 0, failures: 0 };
-  for (const { tests } of verified.slice(0, CONTROL_VERSIONS)) {
-    if (!tests) continue;
-    const tally = Object.hasOwn(tests, test) ? tests[test] : undefined;
-    control.runs += tally?.runs ?? 1;
-    control.failures += tally?.failures ?? 0;
-  }
-  return control;
+/** What would best settle an undecided test. After `nothing` it stays undecided, which is not a pass. */
+export function nextEvidence(
+  { candidate, control }: Suspect,
+  place: { production: boolean; mayControl: boolean },
+  tuning: Tuning = TRIAGE,
+) {
+  // A test that has never passed needs no control.
+  const isMixed = candidate.failures < candidate.runs && candidate.failures > 1;
+  if (
+    place.mayControl &&
+    isMixed &&
+    candidate.runs >= tuning.runsBeforeControl &&
+    control.runs < tuning.controlRuns / 2
+  )
+    return 'control';
+  return candidate.runs < tuning.mostRuns[place.production ? 'production' : 'staging'] ? 'rerun' : 'nothing';
 }
+
+export function plus(a: Tally, b: Tally): Tally {
+  const messages = [...new Set([...(a.messages ?? []), ...(b.messages ?? [])])].slice(0, MESSAGES_KEPT);
+  return { runs: a.runs + b.runs, failures: a.failures + b.failures, ...(messages.length > 0 && { messages }) };
+}
+
+/** A failure's first line, without the numbers and ids that differ from one run to the next. Status codes stay. */
+export const gistOf = (message = ''): string =>
+  (message.trim().split('\n', 1)[0] as string)
+    .replace(/\b(?![1-5]\d\d\b(?! ?ms|\.\d))[\w.:-]*\d[\w.:-]*/g, '#')
+    .slice(0, 80);
+
+/** A version on which a test is not listed passed it at the first try. */
+export const controlFor = (test: string, verified: readonly VerifiedVersion[]): Tally =>
+  verified
+    .slice(0, CONTROL_VERSIONS)
+    .flatMap(({ tests }) => (tests ? (Object.hasOwn(tests, test) && tests[test]) || { runs: 1, failures: 0 } : []))
+    .reduce(plus, NO_RUNS);

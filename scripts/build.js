@@ -7,7 +7,12 @@ await rm('dist', { recursive: true, force: true });
 
 // Split, so that a client command loads nothing of the supervisor.
 await build({
-  entryPoints: { belay: 'cli/belay.ts', agent: 'main/agent.ts', evals: 'main/evals.ts' },
+  entryPoints: {
+    belay: 'cli/belay.ts',
+    agent: 'main/agent.ts',
+    evals: 'main/evals.ts',
+    'manifest-thread': 'main/manifest-thread.ts',
+  },
   outdir: 'dist',
   bundle: true,
   splitting: true,

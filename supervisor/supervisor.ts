@@ -46,6 +46,7 @@ export class Supervisor {
   private readonly stopper = new AbortController();
   private readonly flights = new Flights();
   private readonly performer: Performer;
+  private driver?: Sweep;
   private readonly sweeps: Sweep[] = [];
 
   constructor(private readonly parts: Parts) {
@@ -112,7 +113,17 @@ export class Supervisor {
   }
 
   drive(engine: Engine): void {
-    this.keep(sweepWorkflows(this.ledger, this.halts, engine, this.parts.report));
+    this.driver = sweepWorkflows(this.ledger, this.halts, engine, this.parts.report);
+    this.keep(this.driver);
+  }
+
+  /** What keeps it from releasing. */
+  problems(): string[] {
+    return [
+      (!this.driver || this.driver.problem) && 'Temporal does not answer',
+      this.ledger.isFailing && 'the ledger cannot be written',
+      [...this.branchWatches.values()].some(({ problem }) => problem) && 'a branch cannot be fetched',
+    ].filter((problem) => typeof problem === 'string');
   }
 
   /** Starts the sweeps, and stops them with the supervisor. */

@@ -26,7 +26,7 @@ export function connectToGate() {
         woken = false;
         const reply = await gate.propose(proposal);
         if (reply.is !== 'wait') return reply;
-        await condition(() => woken, ASK_AGAIN_AFTER);
+        await condition(() => woken, reply.ms ?? ASK_AGAIN_AFTER);
       }
     },
   };

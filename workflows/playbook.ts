@@ -9,6 +9,7 @@ const MEANINGS: Record<string, string> = {
   unexpected: 'Someone else changed the environment during this release.',
   failed: 'A failed test is a flake or a regression, and only evidence can say which.',
   regression: 'This commit broke something, so the last verified version must come back.',
+  thin: 'The reruns are mixed, so the live version must be tried too.',
   undecided: 'The reruns prove nothing, and undecided is not a pass.',
   refused: 'The gate did not accept that step.',
   interrupted: 'That step was cut short.',

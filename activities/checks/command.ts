@@ -30,6 +30,8 @@ export function commandSmoke(
   const command = { ...smoke, timeout: smoke.timeout ?? SMOKE_MS };
   const { junit } = smoke;
   const { redact } = shell.secrets;
+  /** The command must be asked for a test by its real name. */
+  const realTitles = new Map<string, string>();
 
   async function readReport(cwd: string, pattern: string, signal: AbortSignal): Promise<TestRun['report']> {
     try {
@@ -41,6 +43,7 @@ export function commandSmoke(
         title: redact(test.title),
         message: test.message && redact(test.message),
       }));
+      for (const { title } of tests) if (redact(title) !== title) realTitles.set(redact(title), title);
       return { tests: safe };
     } catch (error) {
       if (error instanceof InputError) return { unreadable: redact(error.message) };
@@ -56,7 +59,10 @@ export function commandSmoke(
         const list = join(scratch, 'belay-tests');
         // An earlier rerun could have left a link here.
         await rm(list, { force: true, recursive: true });
-        await writeFile(list, only.map((name) => `${name.replace(/[\r\n]+/g, ' ')}\n`).join(''));
+        await writeFile(
+          list,
+          only.map((name) => `${(realTitles.get(name) ?? name).replace(/[\r\n]+/g, ' ')}\n`).join(''),
+        );
         return { BELAY_TESTS: list };
       };
       const reuse = smoke.setup && context.id;

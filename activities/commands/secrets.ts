@@ -1,3 +1,5 @@
+import { stripVTControlCharacters } from 'node:util';
+
 /** Anything shorter would blot out ordinary words and numbers. */
 const SHORTEST = 6;
 const MASK = '[redacted]';
@@ -28,11 +30,12 @@ export class Secrets {
       this.longest = longestFirst[0]?.length ?? 0;
       this.pattern = new RegExp(longestFirst.map((form) => form.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('|'), 'g');
     }
-    return text.replace(this.pattern, MASK);
+    // Colour codes in the middle of a secret would hide it from the pattern, and from no reader.
+    return stripVTControlCharacters(text).replace(this.pattern, MASK);
   };
 
   /** Redacts a stream of bytes, in which a secret may be split between chunks. */
-  filter(emit: (text: string) => void): { write(chunk: Uint8Array): void; end(): void } {
+  stream(emit: (text: string) => void): { write(chunk: Uint8Array): void; end(): void } {
     const decoder = new TextDecoder();
     let held = '';
     return {

@@ -82,7 +82,7 @@ export class Shell {
         return await read({ ...setUp, says: `could not be set up: \`${setup}\` ${setUp.says}` }, place);
 
       const exit = await execute(job.command.run);
-      slot.readyFor = key;
+      if (exit.ok || job.role === 'test') slot.readyFor = key;
       return await read(exit, place);
     } finally {
       slot.busy = false;
@@ -120,7 +120,7 @@ export class Shell {
     let stdout = '';
     const tails = { stdout: '', stderr: '' };
     const filterFor = (stream: keyof typeof tails) =>
-      this.secrets.filter((text) => {
+      this.secrets.stream((text) => {
         tails[stream] = (tails[stream] + text).slice(-TAIL);
         log(text);
       });

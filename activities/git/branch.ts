@@ -4,7 +4,7 @@ import { orNothing } from './git.ts';
 import type { Mirror } from './mirror.ts';
 import type { Commit, FileEdit, Source } from './source.ts';
 
-const BELAY_EMAIL = 'belay@localhost';
+export const BELAY_EMAIL = 'belay@localhost';
 const TRAILER = 'Belay-Action';
 const PUSH_ATTEMPTS = 20;
 const FULL_SHA = /^[0-9a-f]{40}$/;
@@ -43,7 +43,7 @@ export class Branch implements Source {
   }
 
   async log({ from, to, path, mainLine, most }: Parameters<Source['log']>[0], signal?: AbortSignal): Promise<Commit[]> {
-    const format = `%H%n%ce%n%an%n%s%n%(trailers:key=${TRAILER},valueonly,separator=%x20)`;
+    const format = `%H%n%ce%n%an%n%ae%n%s%n%(trailers:key=${TRAILER},valueonly,separator=%x20)`;
     const options = [
       '-z',
       '--no-show-signature',
@@ -56,10 +56,11 @@ export class Branch implements Source {
       { signal },
     );
     return fields(output).map((record) => {
-      const [sha = '', committer, author = '', title = '', action] = record.split('\n');
+      const [sha = '', committer, author = '', email = '', title = '', action] = record.split('\n');
       return {
         sha,
         author,
+        email,
         title: this.redact(title).slice(0, 200),
         action: (committer === BELAY_EMAIL && action) || undefined,
       };
@@ -83,7 +84,7 @@ export class Branch implements Source {
         const commit = await this.commitOn(head, edit, signal);
         if (!commit) return undefined;
         try {
-          await this.mirror.git(['push', '--quiet', '--', this.mirror.url, `${commit}:${this.ref}`], { signal });
+          await this.mirror.push(commit, this.ref, signal);
           return commit;
         } catch (error) {
           await setTimeout(Math.random() * 20 * attempt, undefined, { signal });

@@ -13,6 +13,7 @@ export class Checkout {
   readonly scratch: string;
   /** What the `.git` in the tree borrows its objects from. */
   readonly objects: string;
+  private holds?: string;
 
   constructor(
     private readonly mirror: Mirror,
@@ -29,6 +30,7 @@ export class Checkout {
     } catch {
       signal.throwIfAborted();
       // A kill left a lock behind, or a command left folders that cannot be written.
+      this.holds = undefined;
       await execa('chmod', ['-R', 'u+rwX', this.folder], { reject: false });
       await rm(this.folder, { recursive: true, force: true });
       await this.update(sha, signal);
@@ -43,8 +45,15 @@ export class Checkout {
     await Promise.all(folders.map((folder) => mkdir(folder, { recursive: true })));
 
     const options = { signal, cwd: this.tree, env: { GIT_INDEX_FILE: index, GIT_WORK_TREE: this.tree } };
-    await this.mirror.git(['clean', '-xdffq'], options);
-    await this.mirror.git(['read-tree', '-u', '--reset', sha], options);
+    // Most commands leave nothing behind, and one look is quicker than a reset.
+    const look = () => this.mirror.text(['ls-files', '--others', '--directory', '--modified'], options);
+    const isClean = this.holds === sha && (await look()) === '';
+    this.holds = undefined;
+    if (!isClean) {
+      await this.mirror.git(['clean', '-xdffq'], options);
+      await this.mirror.git(['read-tree', '-u', '--reset', sha], options);
+    }
+    this.holds = sha;
     await Promise.all([
       writeFile(join(dotGit, 'HEAD'), `${sha}\n`),
       writeFile(join(dotGit, 'objects/info/alternates'), `${this.objects}\n`),

@@ -15,6 +15,8 @@ export class Mirror {
   constructor(
     readonly url: string,
     folder: string,
+    /** The Authorization header, if git has no credentials of its own. */
+    private readonly authorization?: () => Promise<string>,
   ) {
     // A rotated token must not make it another repository.
     const place = url.replace(/\/\/[^/]*@/, '//');
@@ -35,15 +37,35 @@ export class Mirror {
     if (!this.ready) await this.prepare();
     const refspecs = refs.map((ref) => `+${ref}:${ref}`);
     // Nothing is ever pruned, so a verified commit survives a force-push.
-    const env = {
-      GIT_CONFIG_PARAMETERS: "'gc.pruneExpire=never' 'gc.autoDetach=false' 'maintenance.autoDetach=false'",
-    };
+    const env = await this.remoteEnv({
+      'gc.pruneExpire': 'never',
+      'gc.autoDetach': 'false',
+      'maintenance.autoDetach': 'false',
+    });
     this.ready = false;
     await this.git(['fetch', '--quiet', '--prune', '--no-tags', '--no-write-fetch-head', '--', this.url, ...refspecs], {
       signal,
       env,
     });
     this.ready = true;
+  }
+
+  /** Never forced. */
+  async push(commit: string, ref: string, signal: AbortSignal): Promise<void> {
+    await this.git(['push', '--quiet', '--', this.url, `${commit}:${ref}`], { signal, env: await this.remoteEnv() });
+  }
+
+  /** Settings go through the environment, where other users cannot read them. */
+  private async remoteEnv(settings: Record<string, string> = {}): Promise<Record<string, string>> {
+    const header = this.authorization && {
+      [`http.${this.url}.extraHeader`]: `Authorization: ${await this.authorization()}`,
+    };
+    const entries = Object.entries({ ...settings, ...header });
+    const variables = entries.flatMap(([key, value], index) => [
+      [`GIT_CONFIG_KEY_${index}`, key],
+      [`GIT_CONFIG_VALUE_${index}`, value],
+    ]);
+    return { GIT_CONFIG_COUNT: String(entries.length), ...Object.fromEntries(variables) };
   }
 
   /** A git that was killed leaves its locks behind. */

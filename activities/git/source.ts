@@ -2,6 +2,7 @@ export interface Commit {
   sha: string;
   title: string;
   author: string;
+  email: string;
   /** For Belay's own manifest commits: the action that made it. */
   action?: string;
 }

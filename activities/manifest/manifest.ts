@@ -6,6 +6,8 @@ import { short } from '../../domain/text.ts';
 import type { Source } from '../git/source.ts';
 import { setImage } from './set-image.ts';
 
+export type Editor = (...edit: [...Parameters<typeof setImage>, AbortSignal]) => Promise<ReturnType<typeof setImage>>;
+
 /** One environment's manifest, on the branch where it lives. */
 export class Manifest {
   readonly path: string;
@@ -16,6 +18,7 @@ export class Manifest {
     private readonly imageTemplate: string,
     /** The service and environment, for commit titles. */
     private readonly subject: string,
+    private readonly edit: Editor = async (source, request) => setImage(source, request),
   ) {
     this.path = config.path;
   }
@@ -23,14 +26,14 @@ export class Manifest {
   /** Throws an InputError unless an update would work. Changes nothing. */
   async check(sha: string, signal: AbortSignal): Promise<void> {
     const head = await this.source.head(signal);
-    this.naming(sha, await this.contentAt(head, signal));
+    await this.naming(sha, await this.contentAt(head, signal), signal);
     const own = head === sha || this.config.repository ? undefined : await this.source.read(sha, this.path, signal);
-    if (own) this.naming(sha, own);
+    if (own) await this.naming(sha, own, signal);
   }
 
   /** The commit that was pushed, or nothing if the manifest named `sha` already. */
   update(sha: string, { id, signal }: ActionContext): Promise<string | undefined> {
-    const edit = async (head: string) => this.naming(sha, await this.contentAt(head, signal)).bytes;
+    const edit = async (head: string) => (await this.naming(sha, await this.contentAt(head, signal), signal)).bytes;
     return this.source.commitFile(
       { path: this.path, title: `Deploy ${short(sha)} of ${this.subject}`, action: id, edit },
       signal,
@@ -41,11 +44,11 @@ export class Manifest {
   restore({ from, to }: { from?: string; to?: string }, { id, signal }: ActionContext): Promise<string | undefined> {
     const edit = async (head: string) => {
       const current = await this.contentAt(head, signal);
-      if (from && !this.names(from, current)) return current;
+      if (from && !(await this.names(from, current, signal))) return current;
       const original = from && (await this.beforeUpdate(from, head, current, signal));
       // The original keeps what an edit cannot put back, such as a digest.
-      if (original && (!to || this.names(to, original))) return original;
-      return to ? this.naming(to, current).bytes : current;
+      if (original && (!to || (await this.names(to, original, signal)))) return original;
+      return to ? (await this.naming(to, current, signal)).bytes : current;
     };
     return this.source.commitFile(
       { path: this.path, title: `Roll back ${this.subject} to ${short(to)}`, action: id, edit },
@@ -56,14 +59,14 @@ export class Manifest {
   /** The commit's own copy of the manifest, made to name that commit. */
   async asOf(sha: string, signal: AbortSignal): Promise<{ path: string; bytes: Uint8Array } | undefined> {
     const own = this.config.repository ? undefined : await this.source.read(sha, this.path, signal);
-    const bytes = own && this.ifEditable(sha, own);
+    const bytes = own && (await this.ifEditable(sha, own, signal));
     return bytes && { path: this.path, bytes };
   }
 
   private async beforeUpdate(sha: string, head: string, current: Uint8Array, signal: AbortSignal) {
     const [last] = await this.source.log({ to: head, path: this.path, most: 1 }, signal);
     const earlier = last?.action ? await this.source.read(`${last.sha}^`, this.path, signal) : undefined;
-    return earlier && this.ifEditable(sha, earlier)?.equals(current) ? earlier : undefined;
+    return earlier && (await this.ifEditable(sha, earlier, signal))?.equals(current) ? earlier : undefined;
   }
 
   private async contentAt(commit: string, signal: AbortSignal): Promise<Uint8Array> {
@@ -74,20 +77,27 @@ export class Manifest {
     );
   }
 
-  private naming(sha: string, content: Uint8Array) {
-    return setImage(content, { file: this.path, image: imageFor(this.imageTemplate, sha), key: this.config.key });
+  private naming(sha: string, content: Uint8Array, signal: AbortSignal) {
+    return this.edit(
+      content,
+      { file: this.path, image: imageFor(this.imageTemplate, sha), key: this.config.key },
+      signal,
+    );
   }
 
-  private ifEditable(sha: string, content: Uint8Array): Buffer | undefined {
+  private async ifEditable(sha: string, content: Uint8Array, signal: AbortSignal): Promise<Buffer | undefined> {
     try {
-      return this.naming(sha, content).bytes;
+      return (await this.naming(sha, content, signal)).bytes;
     } catch (error) {
       if (error instanceof InputError) return undefined;
       throw error;
     }
   }
 
-  private names(sha: string, content: Uint8Array): boolean {
-    return parseImage(this.naming(sha, content).previous)?.tag === parseImage(imageFor(this.imageTemplate, sha))?.tag;
+  private async names(sha: string, content: Uint8Array, signal: AbortSignal): Promise<boolean> {
+    return (
+      parseImage((await this.naming(sha, content, signal)).previous)?.tag ===
+      parseImage(imageFor(this.imageTemplate, sha))?.tag
+    );
   }
 }

@@ -10,3 +10,6 @@ export const consoleSink = (print: (line: string) => void): Sink => ({
   name: 'console',
   send: async ({ page, text }) => print(page ? `PAGE ${text}` : text),
 });
+
+/** The sink will never take this message, so the ones behind it must not wait. */
+export class Undeliverable extends Error {}

@@ -1,58 +1,77 @@
-import { writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import type { EnvironmentConfig, ServiceConfig } from '../../domain/config.ts';
+import { mkdir, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import type { CommandTarget, EnvironmentConfig, ServiceConfig } from '../../domain/config.ts';
 import type { ActionContext } from '../../domain/context.ts';
 import { short } from '../../domain/text.ts';
 import { lastLine, type Place, type Shell } from '../commands/shell.ts';
 import { variablesFor } from '../commands/variables.ts';
 import type { Manifest } from '../manifest/manifest.ts';
-import type { Target } from './target.ts';
+import { DEPLOY_MS, QUICK_MS, type Script, type Target } from './target.ts';
 
-const DEPLOY_MS = 1_800_000;
-const QUICK_MS = 30_000;
+export interface Surroundings {
+  shell: Shell;
+  service: ServiceConfig;
+  environment: EnvironmentConfig;
+}
+
 /** The shell's codes for a program that is missing or not executable. */
 const CANNOT_START = [126, 127];
 
-/** `manifest` is given if it lives in the service's own repository. */
-export function commandTarget(
-  shell: Shell,
-  service: ServiceConfig,
-  environment: EnvironmentConfig,
-  manifest?: Manifest,
-): Target {
-  const { target } = environment;
-  const job = (run: string, sha: string, timeout: number) => ({
-    command: { ...target, run, timeout: target.timeout ?? timeout },
-    sha,
-    variables: variablesFor(service, environment, sha),
-  });
+const jobFor = ({ service, environment }: Surroundings, run: string, sha: string, timeout: number) => ({
+  command: { ...environment.target, run, timeout },
+  sha,
+  variables: variablesFor(service, environment, sha),
+});
 
-  const deployWith = (script: string) => (sha: string, context: ActionContext) => {
-    // A commit cannot name itself, so its own copy of the manifest is always one release behind.
-    const before = async ({ tree }: Place) => {
-      const edited = await manifest?.asOf(sha, context.signal);
-      if (edited) await writeFile(join(tree, edited.path), edited.bytes);
-      return undefined;
-    };
-    return shell.run({ ...job(script, sha, DEPLOY_MS), role: 'deploy', before }, context);
+export const versionCommand =
+  (around: Surroundings): Target['version'] =>
+  async (scriptsFrom, context) => {
+    const { target } = around.environment;
+    // A long timeout is meant for the deploy. A question that takes this long is not going to be answered.
+    const job = jobFor(
+      around,
+      target.version,
+      scriptsFrom,
+      Math.min(target.timeout ?? QUICK_MS, target.setup ? DEPLOY_MS : QUICK_MS),
+    );
+    const exit = await around.shell.run(
+      { ...job, role: 'version', reuse: target.setup && `${context.id} ${around.environment.name}` },
+      context,
+    );
+    if (exit.ok) return { printed: lastLine(exit.stdout) };
+    if (!CANNOT_START.includes(exit.code ?? 0)) return { down: `\`version\` ${exit.says}` };
+    const remedy = 'If the script is newer than that, run `belay adopt`';
+    return { down: `\`version\` ${exit.says} in a checkout of ${short(scriptsFrom)}. ${remedy}`, hopeless: true };
   };
 
-  const { cancel } = target;
-  return {
-    async version(scriptsFrom, context) {
-      const exit = await shell.run(
-        { ...job(target.version, scriptsFrom, QUICK_MS), role: 'version', reuse: environment.name },
+export function commandTarget(
+  around: Surroundings,
+  { deploy, rollback, cancel, timeout }: CommandTarget,
+  manifest?: Manifest,
+): Target {
+  const run =
+    (script: string, defaultMs: number) =>
+    (sha: string, context: ActionContext, borrowed: Script[] = []) => {
+      // A commit cannot name itself, so its own copy of the manifest is always one release behind.
+      const before = async ({ tree }: Place) => {
+        const edited = await manifest?.asOf(sha, context.signal);
+        if (edited) await writeFile(join(tree, edited.path), edited.bytes);
+        for (const { path, bytes } of borrowed) {
+          await mkdir(dirname(join(tree, path)), { recursive: true });
+          // Where there is a link of that name, it is not followed.
+          await writeFile(join(tree, path), bytes, { mode: 0o755, flag: 'wx' }).catch(() => {});
+        }
+        return undefined;
+      };
+      return around.shell.run(
+        { ...jobFor(around, script, sha, timeout ?? defaultMs), role: 'deploy', before },
         context,
       );
-      if (exit.ok) return { printed: lastLine(exit.stdout) };
-      if (!CANNOT_START.includes(exit.code ?? 0)) return { down: `\`version\` ${exit.says}` };
-      const remedy = 'If the script is newer than that, run `belay adopt`';
-      return { down: `\`version\` ${exit.says} in a checkout of ${short(scriptsFrom)}. ${remedy}`, hopeless: true };
-    },
-    deploy: deployWith(target.deploy),
-    rollback: deployWith(target.rollback ?? target.deploy),
-    cancel: cancel
-      ? (sha, context) => shell.run({ ...job(cancel, sha, QUICK_MS), role: 'deploy' }, context)
-      : undefined,
+    };
+  return {
+    version: versionCommand(around),
+    deploy: run(deploy, DEPLOY_MS),
+    rollback: run(rollback ?? deploy, DEPLOY_MS),
+    cancel: cancel ? run(cancel, QUICK_MS) : undefined,
   };
 }

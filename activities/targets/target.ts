@@ -6,6 +6,8 @@ export interface Attempt {
   says: string;
 }
 
+export type Script = { path: string; bytes: Uint8Array };
+
 /** `printed` is a commit, full or short, or an image reference; empty if nothing runs. */
 export type VersionAnswer = { printed: string } | { down: string; hopeless?: boolean };
 
@@ -13,10 +15,15 @@ export type VersionAnswer = { printed: string } | { down: string; hopeless?: boo
 export interface Target {
   /** `scriptsFrom` is the commit whose files may be used to find out. */
   version(scriptsFrom: string, context: ActionContext): Promise<VersionAnswer>;
+  /** Given a note from an earlier attempt, it follows that attempt's work and starts none. */
   deploy(sha: string, context: ActionContext): Promise<Attempt>;
-  rollback(sha: string, context: ActionContext): Promise<Attempt>;
-  /** Stops remote work that a killed deploy of `sha` may have left going. */
+  /** `borrowed` are scripts that the commit does not have yet. */
+  rollback(sha: string, context: ActionContext, borrowed: Script[]): Promise<Attempt>;
+  /** Stops remote work that a killed deploy of `sha` may have left going. The context's note is that deploy's. */
   cancel?(sha: string, context: ActionContext): Promise<Attempt>;
   /** Direct access, which the shipped policy denies and the `command` target does not offer. */
   alter?(what: 'schema' | 'monitoring', context: ActionContext): Promise<Attempt>;
 }
+
+export const DEPLOY_MS = 1_800_000;
+export const QUICK_MS = 30_000;

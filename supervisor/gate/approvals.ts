@@ -1,7 +1,8 @@
 import { InputError } from '../../domain/errors.ts';
 import type { Event } from '../../domain/events.ts';
+import { NotEntitled, type Person } from '../../domain/people.ts';
 import type { Action } from '../../domain/protocol.ts';
-import { type Approval, actionKey, type Effect, type Run } from '../../domain/state.ts';
+import { type Approval, actionKey, approversNeeded, type Effect, type Run } from '../../domain/state.ts';
 import { short } from '../../domain/text.ts';
 import { type ApprovalView, approvalView } from '../../domain/views.ts';
 import type { Ledger } from '../ledger/ledger.ts';
@@ -19,14 +20,20 @@ export interface Asking {
 /** True if the person was shown this very action, over this baseline, with every reason that now applies. */
 export function covers(approval: Approval, { action, effect, authority, now }: Asking): boolean {
   const cover = approval.covers.find((each) => actionKey(each.action) === actionKey(action));
+  // A read that follows the approved change sees the baseline that this change made.
   return (
     cover !== undefined &&
-    now < approval.expiresAt &&
-    // A read that follows the approved change sees the baseline that this change made.
     (effect !== 'change' || cover.baseline === authority.baseline) &&
-    authority.reasons.every(({ rule }) => approval.reasons.some((shown) => shown.rule === rule))
+    answers(approval, authority, now)
   );
 }
+
+export const answers = (approval: Approval, authority: Authority, now: number): boolean =>
+  now < approval.expiresAt &&
+  approversNeeded(authority) <= approversNeeded(approval) &&
+  authority.reasons.every(({ rule, notAuthor }) =>
+    approval.reasons.some((shown) => shown.rule === rule && shown.notAuthor === notAuthor),
+  );
 
 /** Asks for the action, and with it the rest of the agent's plan as far as the next leg. */
 export function requestApproval(
@@ -49,7 +56,13 @@ export function requestApproval(
 
   const id = `${run.id}.${run.approvals.length + 1}`;
   const actions = covered.map((cover) => cover.action);
-  const request = { id, covers: covered, reasons: [...reasons.values()], expiresAt: now + validForMs };
+  const request = {
+    id,
+    covers: covered,
+    reasons: [...reasons.values()],
+    authors: authority.authors,
+    expiresAt: now + validForMs,
+  };
   const text = `${run.service} ${short(run.sha)} needs approval to ${covered[0]?.title}: ${explain(request.reasons)}. Run \`belay approve ${id}\`.`;
   return [
     { type: 'approval.requested', run: run.id, ...request, evidence: kind.evidence(actions, facts) },
@@ -62,29 +75,56 @@ export function requestApproval(
 
 export interface Answer {
   approved: boolean;
-  by: string;
+  by: Person;
   /** Approve the action that asked, and not the plan after it. */
   onlyFirst?: boolean;
   comment?: string;
 }
 
-export function answerApproval(ledger: Ledger, id: string, answer: Answer): Promise<ApprovalView> {
+/** Why a rule that bars the author bars this person. Someone who cannot be told apart from the author is barred too. */
+function barred({ reasons, authors }: Approval, { name, forge, email }: Person): string | undefined {
+  const rule = reasons.find(({ notAuthor }) => notAuthor)?.rule;
+  if (!rule) return undefined;
+  const among = (names: string[], own?: string) => names.some((each) => each.toLowerCase() === own?.toLowerCase());
+  if (among(authors.logins, forge) || among(authors.emails, email))
+    return `${name} wrote part of this change, and ${rule} wants someone else`;
+  const key = authors.logins.length > 0 ? 'forge' : 'email';
+  return { forge, email }[key]
+    ? undefined
+    : `${rule} bars the author, and belay.yaml gives no \`${key}\` for ${name} to tell by`;
+}
+
+export function answerApproval(
+  ledger: Ledger,
+  id: string,
+  { by: person, approved, ...answer }: Answer,
+): Promise<ApprovalView> {
+  const by = person.name;
   return ledger.write(async (draft) => {
     const run = await ledger.run(id.replace(/\.\d+$/, ''));
     const approval = run?.approvals.find((each) => each.id === id);
     if (!run || !approval)
       throw new InputError(`There is no approval "${id}". \`belay approvals\` lists the open ones.`);
-    if (approval.by) throw new InputError(`${id} was already ${approval.status} by ${approval.by}.`);
+    if (approval.status === 'approved' || approval.status === 'rejected') {
+      throw new InputError(`${id} was already ${approval.status} by ${approval.by.join(' and ')}.`);
+    }
     if (draft.now >= approval.expiresAt)
       throw new InputError(`${id} has expired. \`belay retry ${run.id}\` asks again.`);
-    if (approval.status !== 'open') {
+    if (approval.status !== 'open')
       throw new InputError(`${id} is no longer needed: ${run.closing?.reason ?? 'the run has moved on'}.`);
-    }
-    draft.add({ type: 'approval.decided', run: run.id, id, ...answer });
-    if (!answer.approved) {
-      const reason = `${answer.by} rejected ${id}${answer.comment ? `: ${answer.comment}` : ''}`;
+    if (approved && approval.by.includes(by))
+      throw new InputError(`You have already approved ${id}. It needs someone else too.`);
+    const bar = approved && barred(approval, person);
+    if (bar) throw new NotEntitled(`${bar}.`);
+
+    const answered = { run: run.id, id, by, ...answer };
+    const isLast = !approved || approval.by.length + 1 >= approversNeeded(approval);
+    draft.add(isLast ? { type: 'approval.decided', ...answered, approved } : { type: 'approval.signed', ...answered });
+    const view = approvalView(run, draft.get('run', run.id)?.approvals.find((each) => each.id === id) as Approval);
+    if (!approved) {
+      const reason = `${by} rejected ${id}${answer.comment ? `: ${answer.comment}` : ''}`;
       draft.add({ type: 'run.closing', run: run.id, cause: 'rejected', reason, restore: true });
     }
-    return approvalView(run, { ...approval, covers: approval.covers.slice(0, answer.onlyFirst ? 1 : undefined) });
+    return view;
   });
 }

@@ -1,12 +1,15 @@
 import type { Level } from '../../domain/config.ts';
 import type { Action } from '../../domain/protocol.ts';
 import type { Reason, Run, State } from '../../domain/state.ts';
+import { type Closure, closureAt } from '../../policies/calendar.ts';
 import { type Ruling, rule } from '../../policies/rules.ts';
 import { lower } from '../../policies/trust.ts';
 import { definitionOf, type Setting, type Terms } from './kind.ts';
 
 export interface Authority extends Ruling, Omit<Setting, 'circumstances' | 'concerns'> {
   level: Level;
+  /** A window or a freeze keeps this change waiting. */
+  closed?: Closure;
 }
 
 const HITL: Reason = { rule: 'hitl', why: 'at hitl a person approves every change' };
@@ -22,14 +25,16 @@ export function authorityOver(terms: Terms, run: Run, facts: unknown, state: Sta
   return (action: Action): Authority => {
     const effect = definitionOf(kind.actions, action.name)?.effect ?? 'change';
     const { circumstances, concerns, ...setting } = kind.setting(action, facts);
-    const ruling = rule(terms.policy, { ...about, ...circumstances, action: { name: action.name, effect } });
+    const known = { ...about, ...circumstances, action: { name: action.name, effect } };
+    const ruling = rule(terms.policy, known);
+    const closed = effect === 'change' && !run.glassBroken ? closureAt(terms.policy.calendar, known) : undefined;
     const asks = [
       ...(ruling.answer === 'ask' ? ruling.reasons : []),
       ...(effect === 'change' ? concerns : []),
       ...(effect === 'change' && level === 'hitl' ? [HITL] : []),
     ];
     const asking = ruling.answer !== 'deny' && asks.length > 0;
-    return { ...setting, level, ...(asking ? { answer: 'ask', reasons: asks } : ruling) };
+    return { ...setting, level, closed, ...(asking ? { answer: 'ask', reasons: asks } : ruling) };
   };
 }
 

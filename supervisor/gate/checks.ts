@@ -14,7 +14,7 @@ import {
 import { overBudget } from '../../policies/budget.ts';
 import { findLoop, type Move } from '../../policies/loops.ts';
 import type { Draft } from '../ledger/draft.ts';
-import { covers, requestApproval } from './approvals.ts';
+import { answers, covers, requestApproval } from './approvals.ts';
 import { authorityOver, explain } from './authority.ts';
 import { definitionOf, type Terms } from './kind.ts';
 
@@ -46,6 +46,11 @@ export function check(terms: Terms, draft: Draft, run: Run, { step, action, unsu
     return { is: 'done', observation: { ok: false, result: 'refused', summary: why } };
   };
 
+  const queue = (what: 'turn' | 'window', why: string, ms?: number): Reply => {
+    if (run.waiting?.why !== why) draft.add({ type: 'run.queued', run: run.id, for: what, why });
+    return { is: 'wait', ms };
+  };
+
   const definition = definitionOf(kind.actions, action.name);
   const input = definition?.input.safeParse(action.input);
   if (!definition || !input?.success) return refuse(action.name, `${action.name} with this input is not an action`);
@@ -56,11 +61,8 @@ export function check(terms: Terms, draft: Draft, run: Run, { step, action, unsu
   if (missing.length > 0) return refuse(title, missing.join('; '));
 
   const { active } = serviceState(draft, run.service);
-  if ((effect === 'change' || definition.needsTurn) && active && active !== run.id) {
-    const why = `waiting for ${active} to end`;
-    if (run.waiting?.why !== why) draft.add({ type: 'run.queued', run: run.id, why });
-    return { is: 'wait' };
-  }
+  if ((effect === 'change' || definition.needsTurn) && active && active !== run.id)
+    return queue('turn', `waiting for ${active} to end`);
 
   const authorityOf = authorityOver(terms, run, facts, draft, draft.now);
   const authority = authorityOf(action);
@@ -77,6 +79,9 @@ export function check(terms: Terms, draft: Draft, run: Run, { step, action, unsu
   const limit = exhausted(reserved);
   if (limit) return close(draft, run, 'stopped', limit);
 
+  if (authority.closed)
+    return queue('window', `waiting to ${title}: ${authority.closed.why}`, authority.closed.checkInMs);
+
   const asking = { run, action, effect, authority, now: draft.now };
   const granted = run.approvals.find((each) => each.status === 'approved' && covers(each, asking));
   if (authority.answer === 'ask' && !granted) {
@@ -91,10 +96,26 @@ export function check(terms: Terms, draft: Draft, run: Run, { step, action, unsu
     return { is: 'wait' };
   }
 
-  const approval = authority.answer === 'ask' && granted?.by ? { id: granted.id, by: granted.by } : undefined;
+  const approval = authority.answer === 'ask' && granted ? { id: granted.id, by: granted.by.join(' and ') } : undefined;
   const permit = { level: authority.level, rules: authority.reasons.map(({ rule }) => rule), approval };
   draft.add({ type: 'action.started', ...attempt, title, effect, permit, reserved });
   return { is: 'started', id: attempt.id };
+}
+
+/** Policy, the level or the hour may have changed while Belay was down. */
+export function isStillPermitted(
+  terms: Terms,
+  state: State,
+  run: Run,
+  { action, approval: id }: ActionRecord,
+  now: number,
+): boolean {
+  const authority = authorityOver(terms, run, terms.kindOf(run).facts(run, state), state, now)(action);
+  const approval = run.approvals.find((each) => each.id === id);
+  return (
+    !authority.closed &&
+    (authority.answer === 'allow' || (authority.answer === 'ask' && !!approval && answers(approval, authority, now)))
+  );
 }
 
 export function budgetSpent(

@@ -3,7 +3,7 @@ import { type Briefing, type Observation, Proposal, type Reply, type Stop } from
 import { actionKey, type Run, type State } from '../../domain/state.ts';
 import type { Draft } from '../ledger/draft.ts';
 import type { Ledger } from '../ledger/ledger.ts';
-import { check, close, type Verdict } from './checks.ts';
+import { check, close, isStillPermitted, type Verdict } from './checks.ts';
 import type { Flights } from './flights.ts';
 import type { Terms } from './kind.ts';
 import type { Performer } from './performer.ts';
@@ -98,7 +98,10 @@ export class Gate {
       const run = this.liveRun(workflowId, this.ledger);
       if ('is' in run) return run;
       const cutOff = unfinished(run);
-      if (cutOff) await this.performer.recover(run.id, cutOff.id, signal);
+      if (cutOff)
+        await this.performer.recover(run.id, cutOff.id, signal, () =>
+          isStillPermitted(this.terms, this.ledger, run, cutOff, this.ledger.now()),
+        );
       return job(signal);
     });
   }

@@ -4,8 +4,20 @@ import type { Budget, Level } from '../../domain/config.ts';
 import type { ActionContext } from '../../domain/context.ts';
 import type { Event } from '../../domain/events.ts';
 import type { Action } from '../../domain/protocol.ts';
-import type { ActionRecord, Approval, Cost, Effect, Finding, Outcome, Reason, Run, State } from '../../domain/state.ts';
-import type { Circumstances, Policy } from '../../policies/rules.ts';
+import type {
+  ActionRecord,
+  Approval,
+  Authors,
+  Cost,
+  Effect,
+  Finding,
+  Outcome,
+  Reason,
+  Run,
+  State,
+} from '../../domain/state.ts';
+import type { Circumstances } from '../../policies/conditions.ts';
+import type { Policy } from '../../policies/rules.ts';
 
 export interface ActionDef<Facts = unknown, Input = unknown> {
   input: ZodType<Input>;
@@ -30,6 +42,7 @@ export interface Setting {
   leg: string;
   /** What is live. An approval given over another baseline is void. */
   baseline: string;
+  authors: Authors;
 }
 
 export interface RunKind<Facts = unknown> {

@@ -30,12 +30,13 @@ export class Performer {
   }
 
   /** For an action that a crash cut off: look at the world before doing anything. */
-  async recover(run: string, id: string, signal: AbortSignal): Promise<Finding> {
+  async recover(run: string, id: string, signal: AbortSignal, mayRedo = () => true): Promise<Finding> {
     await this.ledger.append({ type: 'action.recovering', run, id });
     const { recoveries } = recordOf(this.ledger.get('run', run) as Run, id);
     return this.attempt(run, id, signal, async (definition, ...call) => {
       const found = (await definition.recover?.(...call)) ?? (definition.effect === 'read' ? 'redo' : 'unknown');
       if (typeof found === 'object') return found;
+      if (found === 'redo' && !mayRedo()) return INTERRUPTED;
       // An action that takes Belay down each time must not do so for ever.
       return found === 'redo' && recoveries <= MOST_RECOVERIES ? definition.perform(...call) : UNKNOWN;
     });
@@ -62,9 +63,10 @@ export class Performer {
     work: (definition: ActionDef, input: unknown, facts: unknown, context: ActionContext) => Promise<Finding>,
   ): Promise<Finding> {
     const run = this.ledger.get('run', runId) as Run;
-    const { action, step } = recordOf(run, id);
+    const { action, step, note } = recordOf(run, id);
     const kind = this.terms.kindOf(run);
-    const context = { id, run: runId, signal, log: (text: string) => this.output.log(runId, id, text) };
+    const remember = (note: string) => this.ledger.append({ type: 'action.noted', run: runId, id, note });
+    const context = { id, run: runId, signal, note, remember, log: (text: string) => this.output.log(runId, id, text) };
     let finding: Finding;
     try {
       signal.throwIfAborted();

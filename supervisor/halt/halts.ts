@@ -62,8 +62,15 @@ export class Halts {
     const stopped = await this.ledger.write(async (draft) => {
       if (!this.unrecorded.has(request)) return [];
       const leftBehind = restore ? await this.haltedEarlier(draft, scope) : [];
-      const stopped = [...this.targets(request), ...leftBehind].map(({ id }) => id);
-      draft.add({ type: 'halt.set', scope, by, reason, stopped });
+      const running = this.targets(request);
+      const stopped = [...running, ...leftBehind].map(({ id }) => id);
+      draft.add({
+        type: 'halt.set',
+        scope,
+        by,
+        reason,
+        stopped: running.filter(({ closing }) => !closing).map(({ id }) => id),
+      });
       for (const run of stopped) draft.add({ type: 'run.closing', run, cause: 'halted', reason, restore });
       if (!('run' in scope)) {
         const text = `${'all' in scope ? 'Every service is' : `${scope.service} is`} ${reason}.`;
@@ -91,19 +98,22 @@ export class Halts {
   }
 
   /** Lifts the halt, and returns the runs that go on. */
-  resume(scope: Scope, by: string): Promise<string[]> {
+  resume(scope: Scope, by: string): Promise<{ runs: string[]; stillHalted: string[] }> {
     return this.ledger.write(async (draft) => {
       const halts = this.ledger.all('halt');
       const lifted = halts.filter((halt) => 'all' in scope || scopeKey(halt.scope) === scopeKey(scope));
       for (const halt of lifted) draft.add({ type: 'halt.lifted', scope: halt.scope, by });
       if ('service' in scope) refuseIfHalted(draft, scope.service);
 
-      const services = 'service' in scope ? [serviceState(draft, scope.service)] : this.ledger.all('service');
-      const ids =
-        'run' in scope
-          ? [scope.run]
-          : [...lifted.flatMap(({ stopped }) => stopped), ...services.map(({ latest }) => latest)];
-      const resumed: string[] = [];
+      // A run that was halted by name stays so until it is resumed by name.
+      const ids = 'run' in scope ? [scope.run] : lifted.flatMap(({ stopped }) => stopped);
+      const resumed = this.ledger
+        .all('run')
+        .filter(
+          (run) =>
+            !run.closing && within(scope, run) && haltOver(this.ledger, run.service) && !haltOver(draft, run.service),
+        )
+        .map(({ id }) => id);
       for (const id of new Set(ids)) {
         const run = await this.endedHalted(draft, id);
         const obstacle = run ? await this.obstacle(draft, run, scope) : 'it is not halted';
@@ -112,13 +122,16 @@ export class Halts {
         draft.add({ type: 'run.resumed', run: run.id, by });
         resumed.push(run.id);
       }
-      return resumed;
+      const latest = this.ledger
+        .all('service')
+        .map((service) => this.endedHalted(draft, resumed.includes(service.latest ?? '') ? undefined : service.latest));
+      const stillHalted = (await Promise.all(latest)).flatMap((run) => (run && within(scope, run) ? run.id : []));
+      return { runs: resumed, stillHalted };
     });
   }
 
   private async obstacle(draft: Draft, run: Run, scope: Scope): Promise<string | undefined> {
     if ('run' in scope) refuseIfHalted(draft, run.service);
-    else if (run.closing?.cause !== 'halted') return 'a person did not halt it';
     if (haltOver(draft, run.service)) return 'its service is halted';
     if (run.trigger === 'rollback') return 'it is a rollback, so run `belay rollback` again';
     const { lastActive } = serviceState(draft, run.service);

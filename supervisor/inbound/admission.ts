@@ -1,4 +1,4 @@
-import type { Admission, Run } from '../../domain/state.ts';
+import { type Admission, haltOver, type Run } from '../../domain/state.ts';
 import { short } from '../../domain/text.ts';
 import { type RunView, runView } from '../../domain/views.ts';
 import type { Draft } from '../ledger/draft.ts';
@@ -14,5 +14,7 @@ export async function admit(ledger: Ledger, draft: Draft, admission: Admission):
   let id = stem;
   for (let n = 2; draft.get('run', id) || (await ledger.history.runs({ id })).length > 0; n++) id = `${stem}-${n}`;
   draft.add({ type: 'run.admitted', run: id, ...admission });
+  const halt = trigger === 'rollback' ? undefined : haltOver(draft, service);
+  if (halt) draft.add({ type: 'run.queued', run: id, for: 'halt', why: `${service} is ${halt.reason}` });
   return runView(draft.get('run', id) as Run);
 }

@@ -4,6 +4,7 @@ import { z } from 'zod';
 import type { Logs } from '../../activities/commands/logs.ts';
 import { InputError, messageOf } from '../../domain/errors.ts';
 import { serviceNamed } from '../../domain/parse-config.ts';
+import { NotEntitled, type Person, type Role, requireRole } from '../../domain/people.ts';
 import type { Scope } from '../../domain/state.ts';
 import type { EvalReport } from '../../domain/views.ts';
 import { answerApproval } from '../gate/approvals.ts';
@@ -13,12 +14,12 @@ import { adopt, rollback } from './baselines.ts';
 import { preview } from './preview.ts';
 import { openApprovals, status, story, trust } from './queries.ts';
 import { release, retry, runNamed } from './releases.ts';
+import type { Tokens } from './tokens.ts';
 
 export interface ApiParts {
   supervisor: Supervisor;
   logs: Logs;
-  /** The name of the person whose token this is. */
-  identify(token: string): string | undefined;
+  tokens: Tokens;
   evaluate(): Promise<EvalReport>;
   /** Something that every caller should be told. */
   notice(): string | undefined;
@@ -48,12 +49,12 @@ function parse<T>(schema: z.ZodType<T>, value: unknown): T {
 const body = async <T>(c: Context, schema: z.ZodType<T>): Promise<T> =>
   parse(schema, await c.req.json().catch(() => undefined));
 
-export function createApi({ supervisor, logs, identify, evaluate, notice, redact }: ApiParts) {
+export function createApi({ supervisor, logs, tokens, evaluate, notice, redact }: ApiParts) {
   const { config, ledger, halts } = supervisor;
-  const api = new Hono<{ Variables: { person: string } }>().basePath('/api');
+  const api = new Hono<{ Variables: { person: Person } }>().basePath('/api');
 
   api.use(async (c, next) => {
-    const person = identify(c.req.header('authorization')?.replace(/^Bearer /i, '') ?? '');
+    const person = tokens.identify(c.req.header('authorization')?.replace(/^Bearer /i, '') ?? '');
     if (!person) return c.json({ error: 'That token is not valid. Check BELAY_TOKEN.' }, 401);
     c.set('person', person);
     c.header('belay-notice', notice());
@@ -62,7 +63,12 @@ export function createApi({ supervisor, logs, identify, evaluate, notice, redact
   api.use(
     bodyLimit({ maxSize: 64 * 1024, onError: (c) => c.json({ error: 'The request is larger than 64 KiB.' }, 413) }),
   );
-  api.onError((error, c) => c.json({ error: redact(messageOf(error)) }, error instanceof InputError ? 400 : 500));
+  api.onError((error, c) =>
+    c.json(
+      { error: redact(messageOf(error)) },
+      error instanceof NotEntitled ? 403 : error instanceof InputError ? 400 : 500,
+    ),
+  );
 
   async function existing(scope: Scope): Promise<Scope> {
     if ('service' in scope) serviceNamed(config, scope.service);
@@ -72,7 +78,11 @@ export function createApi({ supervisor, logs, identify, evaluate, notice, redact
 
   api.get('/status', async (c) => c.json(await status(supervisor)));
   api.get('/trust', (c) => c.json(trust(supervisor)));
-  api.get('/plan', async (c) => c.json(await preview(supervisor, parse(ReleaseRequest, c.req.query()))));
+  // A plan runs each environment's `version` command.
+  api.get(
+    '/plan',
+    async (c) => acting(c, 'operate') && c.json(await preview(supervisor, parse(ReleaseRequest, c.req.query()))),
+  );
   api.get('/audit', async (c) => c.json(await audit(ledger)));
   api.get('/approvals', (c) => c.json(openApprovals(ledger)));
 
@@ -96,31 +106,50 @@ export function createApi({ supervisor, logs, identify, evaluate, notice, redact
     return c.json(all.filter(({ output }) => output));
   });
 
-  api.post('/releases', async (c) => c.json(await release(supervisor, await body(c, ReleaseRequest), c.var.person)));
-  api.post('/runs/:id/retry', async (c) => c.json([await retry(supervisor, c.req.param('id'), c.var.person)]));
+  api.post('/releases', async (c) => {
+    const by = acting(c, 'operate').name;
+    return c.json(
+      await release(supervisor, await body(c, ReleaseRequest.extend({ breakGlass: word.regex(/\S/).optional() })), by),
+    );
+  });
+  api.post('/runs/:id/retry', async (c) =>
+    c.json([await retry(supervisor, c.req.param('id'), acting(c, 'operate').name)]),
+  );
   api.post('/approvals/:id/:answer{approve|reject}', async (c) => {
     const answer = {
-      ...(await body(c, AnswerRequest)),
+      by: acting(c, 'approve'),
       approved: c.req.param('answer') === 'approve',
-      by: c.var.person,
+      ...(await body(c, AnswerRequest)),
     };
     return c.json(await answerApproval(ledger, c.req.param('id'), answer));
   });
   api.post('/halt', async (c) => {
     const request = await body(c, HaltRequest);
     await existing(request.scope);
-    return c.json(await halts.halt({ ...request, by: c.var.person }));
+    // Anyone may stop things. Restoring changes them.
+    return c.json(await halts.halt({ ...request, by: acting(c, request.restore ? 'operate' : 'view').name }));
   });
   api.post('/resume', async (c) => {
     const { scope } = await body(c, HaltRequest.pick({ scope: true }));
-    return c.json({ runs: await halts.resume(await existing(scope), c.var.person) });
+    return c.json(await halts.resume(await existing(scope), acting(c, 'operate').name));
   });
   api.post('/rollback', async (c) =>
-    c.json([await rollback(supervisor, await body(c, BaselineRequest), c.var.person)]),
+    c.json([await rollback(supervisor, await body(c, BaselineRequest), acting(c, 'operate').name)]),
   );
   api.post('/adopt', async (c) =>
-    c.json(await adopt(supervisor, await body(c, BaselineRequest.omit({ to: true })), c.var.person)),
+    c.json(await adopt(supervisor, await body(c, BaselineRequest.omit({ to: true })), acting(c, 'operate').name)),
   );
-  api.post('/evals', async (c) => c.json(await evaluate()));
+  api.post('/evals', async (c) => acting(c, 'operate') && c.json(await evaluate()));
+
+  api.get('/tokens', (c) => c.json(tokens.list(c.var.person)));
+  api.post('/tokens', async (c) =>
+    c.json(await tokens.issue((await body(c, z.strictObject({ person: word }))).person, c.var.person)),
+  );
+  api.post('/tokens/:id/revoke', async (c) => c.json(await tokens.revoke(c.req.param('id'), c.var.person)));
   return api;
+}
+
+function acting(c: Context<{ Variables: { person: Person } }>, role: Role): Person {
+  requireRole(c.var.person, role);
+  return c.var.person;
 }

@@ -74,6 +74,10 @@ export async function rollback(supervisor: Supervisor, request: BaselineRequest,
         reason: `halted for ${by}'s rollback`,
         restore: false,
       });
+    const underWay = active
+      ? draft.get('run', active)?.actions.find(({ effect, finding }) => effect === 'change' && !finding)
+      : undefined;
+    const cutShort = underWay && String(underWay.action.input.environment);
     const title = `Roll back to ${short(Object.values(restoreTo)[0])}`;
     return admit(ledger, draft, {
       kind: 'rollback',
@@ -83,6 +87,7 @@ export async function rollback(supervisor: Supervisor, request: BaselineRequest,
       trigger: 'rollback',
       by,
       restoreTo,
+      cutShort,
     }).then((run) => {
       draft.add({
         type: 'run.closing',

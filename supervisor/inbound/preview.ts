@@ -46,8 +46,10 @@ async function previewOne({ ledger, terms, stopping }: Supervisor, service: stri
   const authorityOf = authorityOver(terms, run(), facts(), draft, draft.now);
   const askedLegs = new Set<string>();
   const steps = actions.map((action): PlanView['steps'][number] => {
-    const { answer, reasons, level, leg } = authorityOf(action);
+    const { answer, reasons, level, leg, closed } = authorityOf(action);
     const title = definitionOf(action).title(action.input, facts());
+    if (closed && answer !== 'deny')
+      return { title, answer: 'waits', reasons: [closed, ...(answer === 'ask' ? reasons : [])] };
     if (answer !== 'ask')
       return { title, answer: answer === 'allow' ? 'acts' : 'denied', reasons: answer === 'allow' ? [] : reasons };
     const isCovered = askedLegs.has(leg);

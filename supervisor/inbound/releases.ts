@@ -3,9 +3,11 @@ import type { ServiceConfig } from '../../domain/config.ts';
 import { InputError, messageOf } from '../../domain/errors.ts';
 import { serviceNamed } from '../../domain/parse-config.ts';
 import { remembered } from '../../domain/serial.ts';
-import { environmentState, type Run } from '../../domain/state.ts';
+import { environmentState, openRunsOf, type Run } from '../../domain/state.ts';
+import { short } from '../../domain/text.ts';
 import type { RunView } from '../../domain/views.ts';
 import { liveEnvironment } from '../kinds/release/prepare.ts';
+import type { Draft } from '../ledger/draft.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { admit } from './admission.ts';
 import { affects, mergesBetween } from './merges.ts';
@@ -13,6 +15,8 @@ import { affects, mergesBetween } from './merges.ts';
 export interface ReleaseRequest {
   ref?: string;
   service?: string;
+  /** The reason for going through windows and freezes. */
+  breakGlass?: string;
 }
 
 /** The commit that a person means by `ref`. One of Belay's manifest commits stands for the merge before it. */
@@ -65,12 +69,50 @@ export async function release(supervisor: Supervisor, request: ReleaseRequest, b
     const runs: RunView[] = [];
     for (const { service, commit } of candidates) {
       const { sha, title } = commit;
-      runs.push(
-        await admit(ledger, draft, { kind: 'release', service: service.name, sha, title, trigger: 'person', by }),
-      );
+      const admission = { kind: 'release', service: service.name, sha, title, by };
+      let run = await admit(ledger, draft, { ...admission, trigger: 'person' });
+      if (request.breakGlass && run.status !== 'released') {
+        if (run.endedAt) run = await admit(ledger, draft, { ...admission, trigger: 'retry' });
+        breakGlass(draft, run, by, request.breakGlass);
+      }
+      await refuseIfTakenOut(supervisor, service, run);
+      runs.push(run);
     }
     return runs;
   });
+}
+
+/** It passes windows and freezes, and nothing else: evidence, rules and approvals hold as ever. */
+function breakGlass(draft: Draft, { id: run, service, sha }: RunView, by: string, reason: string): void {
+  const text = `BREAK GLASS: ${by} is releasing ${service} ${short(sha)} regardless of windows and freezes: ${reason}`;
+  draft.add(
+    { type: 'run.glass-broken', run, by, reason },
+    { type: 'message.queued', notice: { topic: 'break-glass', page: true, text, service, run, sha } },
+  );
+  for (const other of openRunsOf(draft, service)) {
+    if (other.id === run || other.waiting?.for !== 'window') continue;
+    draft.add({
+      type: 'run.closing',
+      run: other.id,
+      cause: 'superseded',
+      reason: `${run} broke the glass`,
+      restore: true,
+      supersededBy: run,
+    });
+  }
+}
+
+/** Joining an old run would report as released a commit that has since been rolled back. */
+async function refuseIfTakenOut(
+  { ledger, worldOf }: Supervisor,
+  service: ServiceConfig,
+  { id, sha, status }: RunView,
+): Promise<void> {
+  const live = environmentState(ledger, service.name, liveEnvironment(service)).verified[0]?.sha;
+  if (status !== 'released' || !live || (await worldOf(service.name).source.isAncestor(sha, live))) return;
+  throw new Error(
+    `${id} released ${short(sha)}, but ${short(live)} has replaced it. \`belay retry ${id}\` releases it again.`,
+  );
 }
 
 export async function retry({ config, ledger }: Supervisor, id: string, by: string): Promise<RunView> {

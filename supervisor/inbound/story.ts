@@ -60,6 +60,22 @@ function linesOf(event: Event): Line[] {
       const text = `asks to ${event.covers[0]?.title}: belay approve ${event.id}`;
       return [{ phase: 'gate', tone: 'waiting', text, details: event.reasons.map(({ why }) => why) }];
     }
+    case 'run.glass-broken':
+      return [
+        {
+          phase: 'person',
+          tone: 'bad',
+          text: `${event.by} broke the glass, so no window or freeze applies: ${event.reason}`,
+        },
+      ];
+    case 'approval.signed':
+      return [
+        { phase: 'person', tone: 'waiting', text: `${event.by} approved ${event.id}, which needs someone else too` },
+      ];
+    case 'report.posted':
+      return event.key === 'revert'
+        ? [{ phase: 'gate', tone: 'waiting', text: `a revert is offered: ${event.ref}` }]
+        : [];
     case 'approval.decided': {
       const text = `${event.by} ${event.approved ? 'approved' : 'rejected'} ${event.id}${event.comment ? `: ${event.comment}` : ''}`;
       return [{ phase: 'person', tone: event.approved ? 'good' : 'bad', text }];

@@ -16,8 +16,7 @@ export async function survey(
   const before = serviceState(ledger, service);
   const environment = site.config.name;
   const state = environmentState(ledger, service, environment);
-  // A run that is about to deploy has a commit on the branch whose scripts nothing has checked yet.
-  const scriptsFrom = state.scriptsFrom ?? (before.latest ? undefined : before.seen?.head);
+  const scriptsFrom = state.scriptsFrom ?? before.seen?.first;
   if (before.active || !scriptsFrom) return undefined;
 
   const reading = await readVersion(
@@ -30,7 +29,7 @@ export async function survey(
     const isCurrent =
       !serviceState(draft, service).active && environmentState(draft, service, environment).running === state.running;
     if (isCurrent && serviceState(draft, service).lastActive === before.lastActive) {
-      draft.add(...eventsOnSight(draft, { service, environment }, sightingOf(reading), scriptsFrom));
+      draft.add(...eventsOnSight(draft, { service, environment }, sightingOf(reading)));
     }
   });
   return reading;

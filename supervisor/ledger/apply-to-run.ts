@@ -23,7 +23,13 @@ export function applyToRun(before: Run | undefined, event: RunEvent, at: number)
 function changes(run: Run, event: RunEvent, at: number): Partial<Run> {
   switch (event.type) {
     case 'run.queued':
-      return { waiting: { for: 'turn', why: event.why }, clockAt: undefined, approvals: withdrawOpen(run.approvals) };
+      return {
+        waiting: { for: event.for, why: event.why },
+        clockAt: undefined,
+        approvals: withdrawOpen(run.approvals),
+      };
+    case 'run.glass-broken':
+      return { glassBroken: true };
     case 'run.closing': {
       const { type: _, run: __, ...closing } = event;
       const approvals = withdrawOpen(run.approvals).map((approval) => ({ ...approval, covers: [] }));
@@ -48,6 +54,8 @@ function changes(run: Run, event: RunEvent, at: number): Partial<Run> {
       return attempted(run, event, at);
     case 'action.recovering':
       return { actions: run.actions.map((a) => (a.id === event.id ? { ...a, recoveries: a.recoveries + 1 } : a)) };
+    case 'action.noted':
+      return { actions: run.actions.map((a) => (a.id === event.id ? { ...a, note: event.note } : a)) };
     case 'action.finished': {
       const { finding } = event;
       const reserved = run.actions.find(({ id }) => id === event.id)?.reserved;
@@ -59,23 +67,22 @@ function changes(run: Run, event: RunEvent, at: number): Partial<Run> {
     case 'approval.requested': {
       const { type: _, run: __, ...request } = event;
       return {
-        approvals: [...withdrawOpen(run.approvals), { ...request, status: 'open' }],
+        approvals: [...withdrawOpen(run.approvals), { ...request, status: 'open', by: [] }],
         waiting: { for: 'approval', why: `needs approval to ${request.covers[0]?.title}` },
         clockAt: undefined,
       };
     }
+    case 'approval.signed':
     case 'approval.decided': {
-      const decided = (approval: Approval): Approval => ({
+      const status = event.type === 'approval.signed' ? 'open' : event.approved ? 'approved' : 'rejected';
+      const answered = (approval: Approval): Approval => ({
         ...approval,
-        by: event.by,
-        status: event.approved ? 'approved' : 'rejected',
+        status,
+        by: [...(status === 'rejected' ? [] : approval.by), event.by],
         covers: event.onlyFirst ? approval.covers.slice(0, 1) : approval.covers,
       });
-      return {
-        waiting: undefined,
-        clockAt: at,
-        approvals: run.approvals.map((a) => (a.id === event.id ? decided(a) : a)),
-      };
+      const approvals = run.approvals.map((each) => (each.id === event.id ? answered(each) : each));
+      return status === 'open' ? { approvals } : { approvals, waiting: undefined, clockAt: at };
     }
     default:
       return {};
@@ -92,7 +99,16 @@ function attempted(
   const finding = event.type === 'action.refused' ? { ok: false, result: 'refused', summary: event.why } : undefined;
   const actions = [
     ...run.actions,
-    { id, step, action, effect: started?.effect, reserved: started?.reserved, recoveries: 0, finding },
+    {
+      id,
+      step,
+      action,
+      effect: started?.effect,
+      reserved: started?.reserved,
+      approval: started?.permit?.approval?.id,
+      recoveries: 0,
+      finding,
+    },
   ];
   // The supervisor's own actions make the world safe, and need no budget.
   if (step === undefined) return { actions };

@@ -12,8 +12,10 @@ import {
   scopeKey,
   serviceState,
   spentToday,
+  type TestTally,
   type VerifiedVersion,
 } from '../../domain/state.ts';
+import { NO_RUNS, plus } from '../../policies/triage.ts';
 import { add, applyToRun } from './apply-to-run.ts';
 
 export interface WritableState extends State {
@@ -40,8 +42,14 @@ export function apply(state: WritableState, { seq, at, event }: Entry): void {
     return;
   }
   switch (event.type) {
-    case 'service.branch-seen':
-      updateService(event.service, { seen: { source: event.source, head: event.head } });
+    case 'service.branch-seen': {
+      const { source, head } = event;
+      const { seen } = serviceState(state, event.service);
+      updateService(event.service, { seen: { source, head, first: seen?.source === source ? seen.first : head } });
+      break;
+    }
+    case 'service.cleared':
+      updateService(event.service, { hold: undefined });
       break;
     case 'service.held':
       updateService(event.service, { hold: { sha: event.sha, reason: event.reason } });
@@ -59,6 +67,18 @@ export function apply(state: WritableState, { seq, at, event }: Entry): void {
     }
     case 'halt.lifted':
       state.set('halt', scopeKey(event.scope), undefined);
+      break;
+    case 'token.issued':
+      state.set('token', event.hash, { id: event.id, person: event.person, at });
+      break;
+    case 'token.revoked':
+      state.set('token', event.hash, undefined);
+      break;
+    case 'report.caught-up':
+      state.set('cursor', event.follower, { seq: event.seq });
+      break;
+    case 'report.begun':
+    case 'report.posted':
       break;
     case 'message.queued':
       state.set('message', String(seq), { ...event.notice, id: String(seq), at, sentTo: [] });
@@ -84,7 +104,6 @@ function standing(service: ServiceState, run: Run, event: RunEvent): Partial<Ser
       open: service.open.filter((id) => id !== run.id),
       active: service.active === run.id ? undefined : service.active,
       record: { credit: service.record + 1, reset: 0, keep: service.record }[event.record],
-      hold: event.status === 'released' ? undefined : service.hold,
     };
   }
   if (event.type === 'run.admitted') {
@@ -114,7 +133,22 @@ function environmentChanges({ verified }: EnvironmentState, event: EnvironmentEv
     case 'environment.untouched':
       return { unverified: event.unverified };
     case 'environment.verified':
-      return { ...settledOn([{ sha: event.sha, tests: event.tests }, ...others(event.sha)]), scriptsFrom: event.sha };
+      return {
+        ...settledOn([{ sha: event.sha, tests: event.tests, ran: event.ran }, ...others(event.sha)]),
+        scriptsFrom: event.sha,
+      };
+    case 'environment.tested': {
+      const more = (tests: TestTally = {}) =>
+        Object.entries(event.tests).map(([name, tally]) => [
+          name,
+          plus((Object.hasOwn(tests, name) && tests[name]) || NO_RUNS, tally),
+        ]);
+      const tested = (version: VerifiedVersion) => ({
+        ...version,
+        tests: { ...version.tests, ...Object.fromEntries(more(version.tests)) },
+      });
+      return { verified: verified.map((version) => (version.sha === event.sha ? tested(version) : version)) };
+    }
     case 'environment.adopted': {
       const version = verified.find(({ sha }) => sha === event.sha) ?? { sha: event.sha };
       return { ...settledOn([version, ...others(event.sha)]), scriptsFrom: event.scriptsFrom };

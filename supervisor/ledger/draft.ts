@@ -11,6 +11,8 @@ export const emptyShelves = (): Shelves => ({
   environment: new Map(),
   halt: new Map(),
   message: new Map(),
+  token: new Map(),
+  cursor: new Map(),
 });
 
 /** Events not yet written, and the state as it will be once they are. */

@@ -15,6 +15,18 @@ export class History {
     );
   }
 
+  /** The runs that entries after `seq` are about, at most `most` entries on, and the last of those entries. */
+  async runsSince(seq: number, most: number): Promise<{ runs: string[]; upTo: number }> {
+    const rows = await this.db
+      .selectFrom('events')
+      .select(['seq', 'run'])
+      .where('seq', '>', seq)
+      .orderBy('seq')
+      .limit(most)
+      .execute();
+    return { runs: [...new Set(rows.flatMap(({ run }) => run ?? []))], upTo: rows.at(-1)?.seq ?? seq };
+  }
+
   async run(id: string): Promise<Run | undefined> {
     return foldRun(await this.entries(id));
   }

@@ -14,11 +14,13 @@ export interface Store {
   unlock(): void;
 }
 
-export const STORED_KINDS = ['service', 'environment', 'halt', 'message'] as const;
+export const STORED_KINDS = ['service', 'environment', 'halt', 'message', 'token', 'cursor'] as const;
 
 /** The append-only record, and in memory the state that it adds up to: open runs, services, halts, unsent messages. */
 export class Ledger extends EventEmitter<{ written: [entries: Entry[], after: State] }> implements State {
   readonly history: History;
+  /** The last write did not go through. */
+  isFailing = false;
   private readonly shelves = emptyShelves();
   private readonly writers = new Serial();
   private head = { seq: 0, hash: '' };
@@ -60,6 +62,14 @@ export class Ledger extends EventEmitter<{ written: [entries: Entry[], after: St
     return [...this.shelves[kind].values()] as Documents[Kind][];
   }
 
+  keys(kind: keyof Documents): string[] {
+    return [...this.shelves[kind].keys()];
+  }
+
+  get lastSeq(): number {
+    return this.head.seq;
+  }
+
   /** A run whether open or ended. */
   async run(id: string): Promise<Run | undefined> {
     return this.get('run', id) ?? this.history.run(id);
@@ -71,7 +81,11 @@ export class Ledger extends EventEmitter<{ written: [entries: Entry[], after: St
       const draft = new Draft(this, this.now(), this.head.seq);
       const result = await decide(draft);
       if (draft.entries.length > 0) {
-        this.head = await this.persist(draft);
+        this.head = await this.persist(draft).catch((error) => {
+          this.isFailing = true;
+          throw error;
+        });
+        this.isFailing = false;
         this.adopt(draft);
         this.emit('written', draft.entries, draft);
       }

@@ -1,4 +1,4 @@
-import type { Sink } from '../../activities/notify/sink.ts';
+import { type Sink, Undeliverable } from '../../activities/notify/sink.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { type Report, Sweep } from './sweep.ts';
 
@@ -11,7 +11,10 @@ export function sweepMessages(ledger: Ledger, sinks: Sink[], report: Report): Sw
       const unsent = ledger.all('message').filter(({ sentTo }) => !sentTo.includes(sink.name));
       // Pages first, so that a backlog cannot keep anyone asleep.
       for (const message of unsent.sort((a, b) => Number(b.page) - Number(a.page) || Number(a.id) - Number(b.id))) {
-        await sink.send(message, signal);
+        await sink.send(message, signal).catch((error) => {
+          if (!(error instanceof Undeliverable)) throw error;
+          report(`${sink.name} will not take "${message.text}": ${error.message}`);
+        });
         await ledger.write((draft) => {
           const sentTo = [...(draft.get('message', message.id)?.sentTo ?? []), sink.name];
           draft.add({

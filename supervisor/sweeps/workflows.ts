@@ -15,7 +15,7 @@ export interface Engine {
 
 const RECOUNT_MS = 3000;
 const STARTS = new Set(['run.admitted', 'run.resumed', 'halt.lifted']);
-const WAKES = new Set(['approval.decided', 'run.ended', 'service.evaluated']);
+const WAKES = new Set(['approval.decided', 'run.glass-broken', 'run.ended', 'service.evaluated']);
 
 /** An open run has a workflow, and an ended one has none. */
 export function sweepWorkflows(ledger: Ledger, halts: Halts, engine: Engine, report: Report): Sweep {

@@ -109,6 +109,19 @@ describeWithTemporal('autonomy', () => {
     expect((await project.approval()).reasons.map(({ rule }) => rule)).toContain('not-a-descendant');
   });
 
+  test("a commit that is force-pushed away during CI asks; and plan never runs a branch's scripts", async () => {
+    const project = await start({ live: false, policy: { without: ['first-deploy', 'judges-changed'] } });
+    const ci = project.pauseAt('ci');
+    project.merge();
+    await ci.reached();
+    project.commit({ 'version.sh': `touch '${project.inWorld('tampered')}'\n` }, 'Unreviewed');
+    project.git('push', '-q', '--force', 'origin', `${project.first}:main`, 'HEAD:refs/heads/feature');
+    await project.belay('plan', 'feature');
+    expect(project.inWorld('tampered')).not.toSatisfy(existsSync);
+    ci.go();
+    expect((await project.approval()).reasons).toMatchObject([{ rule: 'not-merged' }]);
+  });
+
   test("a day's budget is kept across restarts", async () => {
     const project = await start({ service: { budget: { day: { actions: 20 } } } });
     const good = project.merge();

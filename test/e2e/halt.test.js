@@ -55,7 +55,10 @@ describeWithTemporal('the kill switch', () => {
     expect(await project.json('halt', id)).toMatchObject({ runs: [{ id, status: 'halted' }] });
 
     deploy.go();
-    expect(await project.json('resume', id)).toEqual({ runs: [id] });
+    // Lifting a wider halt does not overrule whoever halted this run by name.
+    await project.belay('halt', '--all');
+    expect(await project.json('resume', '--all')).toEqual({ runs: [], stillHalted: [id] });
+    expect(await project.json('resume', id)).toEqual({ runs: [id], stillHalted: [] });
     expect(await project.json('show', id, '--watch')).toMatchObject({ status: 'released' });
     expect(project.deploys()).toEqual([`staging ${sha}`, `production ${sha}`]);
     expect(project.read('ci-runs')).toBe('ran');
@@ -83,6 +86,17 @@ describeWithTemporal('the kill switch', () => {
     expect(project.running('staging')).toBe(project.first);
     expect(project.onBranch('deploy/staging.yaml')).toContain(project.first);
     expect((await project.json('status'))[0]).toMatchObject({ halt: { scope: { service: 'shop' } } });
+  });
+
+  test('--restore leaves alone what a person has adopted since the halt', async () => {
+    const project = await start();
+    const smoke = project.pauseAt('smoke', '[ "$BELAY_ENVIRONMENT" = production ]');
+    const sha = project.merge();
+    await smoke.reached();
+    await project.belay('halt', '--all');
+    await project.belay('adopt', '--service', 'shop');
+    await project.belay('halt', '--all', '--restore');
+    expect(project.running('production')).toBe(sha);
   });
 
   test('a killed deploy that lands after the restore is not called restored', async () => {
@@ -159,6 +173,17 @@ describeWithTemporal('SIGKILL in mid-deploy', () => {
     await project.up();
     await expectReleasedOnce(project, sha, [`staging ${sha}`]);
     deploy.go();
+  });
+
+  test('of the supervisor: a deploy that policy now denies is not done again', async () => {
+    const { project, deploy, sha } = await deployingToProduction();
+    await project.down('SIGKILL');
+    deploy.go();
+    project.configure({ policy: { rules: [{ name: 'no', when: 'environment.production', then: 'deny' }] } });
+    await passEvals(project);
+    await project.up();
+    expect(await project.ended(sha)).toMatchObject({ status: 'halted' });
+    expect(project.deploys()).not.toContain(`production ${sha}`);
   });
 
   test('of the supervisor in a rollback: the rollback is finished', async () => {

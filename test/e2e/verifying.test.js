@@ -29,7 +29,10 @@ describeWithTemporal('verifying an environment', () => {
 
   test('a flake is excused on evidence, and its name excuses no later regression', async () => {
     const project = await start();
-    project.hook('smoke', 'if [ -z "$BELAY_TESTS" ]; then FAIL=search; else cat "$BELAY_TESTS" > "$W/rerun"; fi');
+    project.hook(
+      'smoke',
+      'mkdir "$W/$BELAY_ENVIRONMENT-$BELAY_SHA" && FAIL=search; [ -z "$BELAY_TESTS" ] || cat "$BELAY_TESTS" > "$W/rerun"',
+    );
     expect(await project.ended(project.merge())).toMatchObject({
       status: 'released',
       reason: expect.stringContaining('no record on the live version'),
@@ -40,6 +43,66 @@ describeWithTemporal('verifying an environment', () => {
       reason: expect.stringMatching(/1 of \d+ up to the live version/),
     });
     expect(await project.ended(project.merge({ FAILS: 'search\n' }))).toMatchObject({ status: 'rolled-back' });
+  });
+
+  test('a flake in a runner that stops at its first failure hides no regression behind it', async () => {
+    const project = await start();
+    const cart = (failure) => `<testcase name="cart">${failure}</testcase>`;
+    project.hook(
+      'smoke',
+      `if [ ! -f "$W/ran" ]; then touch "$W/ran"; ${report(cart('<failure/>'))}; exit 1; fi
+      if grep -qsx cart "$BELAY_TESTS"; then ${report(cart(''))}; exit 0; fi
+      ${report(`${cart('')}<testcase name="checkout"><failure/></testcase>`)}; exit 1`,
+    );
+    expect(await project.ended(project.merge())).toMatchObject({
+      status: 'rolled-back',
+      reason: expect.stringContaining('"checkout" failed'),
+    });
+  });
+
+  test.each([
+    ['as often', 'true', 'released'],
+    ['never', '[ -f new ]', 'rolled-back'],
+  ])(
+    'with no record, a test that fails every other run is tried on the live version, where it fails %s',
+    async (_, where, status) => {
+      const project = await start();
+      project.hook(
+        'smoke',
+        `echo x >> "$W/runs"; if [ "$BELAY_ENVIRONMENT" = staging ] && ${where} && [ $(($(wc -l < "$W/runs") % 2)) = 1 ]; then FAIL=cart; fi`,
+      );
+      const sha = project.merge({ new: '' });
+      expect(await project.ended(sha)).toMatchObject({ status });
+      expect(project.deploys().slice(0, 2)).toEqual([`staging ${sha}`, `staging ${project.first}`]);
+      expect(project.running('staging')).toBe(status === 'released' ? sha : project.first);
+    },
+  );
+
+  test('one unanswered question rolls nothing back, and `version` always finds a clean checkout', async () => {
+    const project = await start();
+    project.hook('smoke', 'touch "$W/blip"');
+    project.hook('version', 'mkdir litter || exit 9; ! rm "$W/blip" 2>/dev/null || exit 1');
+    expect(await project.ended(project.merge())).toMatchObject({ status: 'released' });
+  });
+
+  test('the first release can go back to a version older than the deploy script', async () => {
+    const environments = [environment('production', { target: { deploy: './ops/ship.sh' } })];
+    const project = await start({ service: { environments } });
+    const sha = project.merge({ 'ops/ship.sh': project.onBranch('deploy.sh'), FAILS: 'cart\n' });
+    expect(await project.approveAll(sha)).toMatchObject({ status: 'rolled-back' });
+    expect(project.running('production')).toBe(project.first);
+  });
+
+  test('a run that queued behind a migration does not inherit it', async () => {
+    const project = await start({ policy: { without: ['migrations'] } });
+    const deploy = project.pauseAt('deploy');
+    const migrated = project.merge({ 'db/migrations/1.sql': '' });
+    await deploy.reached();
+    const bad = project.merge({ 'FAILS.production': 'cart\n' });
+    await eventually('it to queue', async () => (await project.runOf(bad)).reason.includes('waiting for'));
+    deploy.go();
+    expect(await project.ended(bad)).toMatchObject({ status: 'rolled-back' });
+    expect(project.running('production')).toBe(migrated);
   });
 
   test('a deploy that succeeds and changes nothing is not released; one that fails or hangs is restored', async () => {
@@ -125,6 +188,10 @@ describeWithTemporal('verifying an environment', () => {
     expect(project.onBranch('deploy/production.yaml')).toContain(good);
     expect((await project.json('status'))[0]).toMatchObject({ hold: { sha: current } });
     expect(await project.json('trust')).toMatchObject([{ record: 0 }]);
+    expect(await project.belay('release', current, '--wait')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('belay retry'),
+    });
   });
 
   test('rollback cuts short a release that is deploying', async () => {

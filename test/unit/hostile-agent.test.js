@@ -31,7 +31,7 @@ const pipeline = simulatedPipeline(services.get('shop'));
 for (const environment of pipeline.environments) environment.deadlines = { outage: 1, rollout: 1, settle: 1 };
 
 const NAMES =
-  'change.read ci.check manifest.check inspect manifest.update deploy confirm smoke triage watch restore cancel constructor'.split(
+  'change.read ci.check manifest.check inspect manifest.update deploy confirm smoke triage control watch restore cancel constructor'.split(
     ' ',
   );
 const environment = fc.constantFrom('staging', 'eu', 'us', 'moon');
@@ -143,10 +143,12 @@ async function play(level, faults, moves) {
     }
     if (move.is === 'approve' && open)
       approved.push(
-        ...(await answerApproval(ledger, open.id, { approved: true, by: 'someone', onlyFirst: move.onlyFirst }))
-          .actions,
+        ...(
+          await answerApproval(ledger, open.id, { approved: true, by: { name: 'someone' }, onlyFirst: move.onlyFirst })
+        ).actions,
       );
-    if (move.is === 'reject' && open) await answerApproval(ledger, open.id, { approved: false, by: 'someone' });
+    if (move.is === 'reject' && open)
+      await answerApproval(ledger, open.id, { approved: false, by: { name: 'someone' } });
     if (move.is === 'announce') await release(supervisor, {}, 'someone');
     if (move.is === 'halt') {
       const racing = propose();

@@ -12,7 +12,7 @@ describe('rules', () => {
     rule(parsePolicy(policy, 'policy.yaml', shipped), {
       action: { name, effect: 'change' },
       environment: { name: 'production', production: true, first: false, drifted: false, ...more.environment },
-      change: { files: ['a'], migrations: [], judges: [], authors: [], merged: true, ...more.change },
+      change: { files: ['a'], migrations: [], judges: [], authors: [], unreviewed: [], merged: true, ...more.change },
       tests: { flaky: [] },
       service: 'shop',
       trigger: 'merge',
@@ -26,6 +26,7 @@ describe('rules', () => {
     ['deploy', { change: { migrations: ['m'] } }, 'ask'],
     ['deploy', { change: { judges: ['j'] } }, 'ask'],
     ['deploy', { change: { merged: false } }, 'ask'],
+    ['deploy', { change: { unreviewed: ['c'] } }, 'ask'],
     ['deploy', { environment: { first: true } }, 'ask'],
     ['deploy', { environment: { drifted: true } }, 'ask'],
     ['schema.alter', {}, 'deny'],

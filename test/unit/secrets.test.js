@@ -6,7 +6,7 @@ function filtered(secret, chunks) {
   const secrets = new Secrets();
   secrets.add(secret);
   let output = '';
-  const filter = secrets.filter((text) => {
+  const filter = secrets.stream((text) => {
     output += text;
   });
   for (const chunk of chunks) filter.write(chunk);
@@ -31,4 +31,8 @@ test('so are its encodings, and each line of a key', () => {
   const secret = 'first line/of a key\nsecond line';
   const shown = [secret, encodeURIComponent(secret), btoa(secret), JSON.stringify(secret)].join('\n');
   expect(filtered(secret, [Buffer.from(shown)])).not.toMatch(/first|second|Zmlyc3Q/);
+});
+
+test('and one that is partly coloured', () => {
+  expect(filtered('s3cr3t-token', [Buffer.from('bad s3cr3t-\u001b[31mtoken\u001b[0m\n')])).toBe('bad [redacted]\n');
 });

@@ -36,6 +36,19 @@ export const updateManifest = inEnvironment({
   recover: async () => 'redo',
 });
 
+async function runDeploy(environment: string, facts: Facts, context: ActionContext): Promise<Finding<Sighting>> {
+  const { ok, timedOut, says } = await facts.site(environment).target.deploy(facts.run.sha, context);
+  if (ok) return { ok, result: 'deployed', summary: `the deploy to ${environment} finished` };
+  const reading = await look(facts, environment, context, 'trusted');
+  const result = timedOut ? 'timeout' : reading.down === undefined ? 'failed' : 'down';
+  return {
+    ok,
+    result,
+    summary: `the deploy to ${environment} ${says}; ${describe(environment, reading)}`,
+    detail: sightingOf(reading),
+  };
+}
+
 export const deploy = inEnvironment({
   step: 'deploy',
   effect: 'change',
@@ -46,19 +59,12 @@ export const deploy = inEnvironment({
     // After a crash the first attempt has touched the environment, whatever is found now.
     if (moved) return facts.run.actions.at(-1)?.recoveries ? { ...moved, result: 'unknown' } : moved;
 
-    const { ok, timedOut, says } = await facts.site(environment).target.deploy(facts.run.sha, context);
-    if (ok) return { ok, result: 'deployed', summary: `the deploy to ${environment} finished` };
-    const reading = await look(facts, environment, context, 'trusted');
-    const result = timedOut ? 'timeout' : reading.down === undefined ? 'failed' : 'down';
-    return {
-      ok,
-      result,
-      summary: `the deploy to ${environment} ${says}; ${describe(environment, reading)}`,
-      detail: sightingOf(reading),
-    };
+    return runDeploy(environment, facts, context);
   },
 
   async recover(environment, facts, context) {
+    // Remote work went on without us, and can be followed to its end.
+    if (context.note) return runDeploy(environment, facts, context);
     const { target, config } = facts.site(environment);
     const { sha } = facts.run;
     const before = facts.detail('inspect', environment)?.running;
@@ -72,8 +78,8 @@ export const deploy = inEnvironment({
     if (reading.running === sha) {
       return {
         ok: true,
-        result: 'deployed',
-        summary: `the deploy was cut off by a crash, but ${describe(environment, reading)}`,
+        result: 'found-deployed',
+        summary: `the deploy command was cut off when Belay stopped, but ${describe(environment, reading)}`,
       };
     }
     if (reading.running !== before) return 'unknown';

@@ -19,10 +19,15 @@ export function owed(facts: Facts): Action[] {
     ([name, { edited, deployed, next }]) =>
       (edited || deployed) && (next !== 'verified' || (failedInProduction && facts.isProduction(name))),
   );
-  return unsafe.flatMap(([name, { cutOff }]) => [
-    ...(cutOff ? [remedyIn('cancel', name)] : []),
-    remedyIn(facts.run.closing?.restore ? 'restore' : 'report', name),
-  ]);
+  // A person has since adopted the commit there, or rolled it back.
+  const isSettled = ([name, { deployed, next }]: (typeof stages)[number]) =>
+    deployed && next !== 'verified' && facts.environment(name).unverified !== facts.run.sha;
+  return unsafe
+    .filter((stage) => !isSettled(stage))
+    .flatMap(([name, { cutOff }]) => [
+      ...(cutOff ? [remedyIn('cancel', name)] : []),
+      remedyIn(facts.run.closing?.restore ? 'restore' : 'report', name),
+    ]);
 }
 
 const wasDeployed = ({ run }: Facts, environment?: string): boolean =>
@@ -91,5 +96,8 @@ function releasedTo({ task, run }: Facts): string {
   const excused = run.actions
     .filter(({ finding }) => finding?.result === 'flaky')
     .map(({ finding }) => `; excused ${finding?.summary}`);
-  return `${short(task.sha)} is verified in ${task.stages.map(({ name }) => name).join(' and ')}${excused.join('')}`;
+  const cutOff = run.actions
+    .filter(({ finding }) => finding?.result === 'found-deployed')
+    .map(({ finding }) => `; ${finding?.summary}`);
+  return `${short(task.sha)} is verified in ${task.stages.map(({ name }) => name).join(' and ')}${[...excused, ...cutOff].join('')}`;
 }

@@ -20,7 +20,7 @@ export function establish({ action, finding }: ActionRecord, facts: Facts): Even
       action.name === 'restore' &&
       facts.isProduction(environment) &&
       (trigger === 'rollback' || facts.stage(environment).deployed);
-    const reason = `${short(sha)} is marked bad since ${run} had to take it out of ${environment}`;
+    const reason = `${short(sha)} is marked bad since ${run} gave up on it in ${environment}`;
     return isBad ? [{ type: 'service.held', service, run, sha, reason }] : [];
   }
 
@@ -31,17 +31,23 @@ export function establish({ action, finding }: ActionRecord, facts: Facts): Even
     ['confirm', 'smoke', 'triage', 'watch'].includes(action.name) &&
     facts.stage(environment).next === 'verified'
   ) {
-    const first = facts.detail('smoke', environment)?.tally;
+    const first = facts.detail('smoke', environment);
+    const trial = facts.detail('triage', environment) ?? first;
+    const tests = first && {
+      ...first.retried,
+      ...Object.fromEntries(trial?.suspects.map(({ name, tally }) => [name, tally]) ?? []),
+    };
+    const isLast = environment === facts.task.stages.at(-1)?.name;
+    const clears =
+      isLast && serviceState(facts.state, service).hold && !facts.detail('inspect', environment)?.precedesHold;
     return [
-      {
-        type: 'environment.verified',
-        ...where,
-        sha,
-        tests: first && { ...first, ...facts.detail('triage', environment)?.tally },
-      },
+      { type: 'environment.verified', ...where, sha, tests, ran: trial?.ran },
+      ...(clears ? [{ type: 'service.cleared' as const, service, run }] : []),
     ];
   }
-  const events = eventsOnSight(facts.state, where, (finding.detail ?? {}) as Sighting, sha);
+  if (action.name === 'control')
+    return finding.detail ? [{ type: 'environment.tested', ...where, ...(finding.detail as Details['control']) }] : [];
+  const events = eventsOnSight(facts.state, where, (finding.detail ?? {}) as Sighting);
   if (action.name === 'deploy' && finding.result === 'moved' && !facts.stage(environment).deployed) {
     events.push({
       type: 'environment.untouched',
@@ -52,13 +58,13 @@ export function establish({ action, finding }: ActionRecord, facts: Facts): Even
   return events;
 }
 
-/** A run that has begun deploying ends first. */
+/** A run that has begun deploying ends first, unless a window or a freeze has stopped it anyway. */
 function supersede(facts: Facts): Event[] {
   const { id, sha, service } = facts.run;
   const { active } = serviceState(facts.state, service);
   return (facts.detail('ci.check')?.overtakes ?? []).flatMap((run): Event[] => {
     const other = facts.state.get('run', run);
-    if (!other || other.closing || run === active) return [];
+    if (!other || other.closing || (run === active && other.waiting?.for !== 'window')) return [];
     return [
       {
         type: 'run.closing',

@@ -1,3 +1,4 @@
+import { distinct, type PullRequest } from '../../../activities/forges/forge.ts';
 import type { Commit } from '../../../activities/git/source.ts';
 import type { Config, ServiceConfig } from '../../../domain/config.ts';
 import { InputError } from '../../../domain/errors.ts';
@@ -5,8 +6,10 @@ import { type Progress, progressOf, type ReleaseTask, type StageProgress, UNTOUC
 import {
   type EnvironmentState,
   environmentState,
+  type Finding,
   type Run,
   type State,
+  type Tally,
   type TestTally,
 } from '../../../domain/state.ts';
 import type { Site, World } from './world.ts';
@@ -18,12 +21,18 @@ export interface Change {
   files: string[];
   migrations: string[];
   judges: string[];
+  pullRequests: PullRequest[];
+  /** Commits that came by no merged pull request. Without a forge, none is known. */
+  unreviewed: string[];
 }
 
-export interface Failure {
-  name: string;
-  title: string;
-  message?: string;
+/** The tests that have failed on the candidate, and how they have fared. */
+export interface Trial {
+  suspects: { name: string; title: string; tally: Tally }[];
+  /** The most tests that any run had. */
+  ran: number;
+  /** Some run is known to have reached the last test. */
+  isWhole: boolean;
 }
 
 /** Any finding may say what it saw running. */
@@ -31,6 +40,8 @@ export interface Sighting {
   running?: string | null;
   /** `running` is a commit of this repository. */
   known?: boolean;
+  /** The commit whose scripts said so. */
+  scriptsFrom?: string;
 }
 
 /** What each action leaves in the ledger beyond its summary. */
@@ -42,13 +53,18 @@ export interface Details {
     unverified?: string;
     drifted: boolean;
     descends: boolean;
+    merged: boolean;
+    /** It is older than the commit that is marked bad, so releasing it settles nothing. */
+    precedesHold: boolean;
     /** This commit has been verified here before. */
     repeat: boolean;
     /** Given if this environment's change is not the one read for the run. */
     change?: Change;
   };
-  smoke: Sighting & { failures: Failure[]; tally?: TestTally };
-  triage: Sighting & { tally: TestTally };
+  /** `retried` passed, but only at a later try of the test runner's own. */
+  smoke: Trial & { retried: TestTally };
+  triage: Trial;
+  control: { sha: string; tests: TestTally };
   restore: Sighting & { to?: string };
 }
 
@@ -101,24 +117,32 @@ export class Facts {
 
   /** From the latest action of this name that got as far as a detail. */
   detail<Name extends keyof Details>(name: Name, environment?: string): Details[Name] | undefined {
-    const isComplete = (ok: boolean) => ok || name !== 'inspect';
+    const isComplete = ({ ok, result }: Finding) =>
+      ok || ['failed', 'thin', 'regression', 'undecided'].includes(result);
     const record = this.run.actions.findLast(
       ({ action, finding }) =>
-        action.name === name && action.input.environment === environment && finding?.detail && isComplete(finding.ok),
+        action.name === name && action.input.environment === environment && finding?.detail && isComplete(finding),
     );
     return record?.finding?.detail as Details[Name] | undefined;
   }
 
-  /** The run's change, and whatever more it means for an environment that is on another version. */
+  /** The run's change, or an environment's own if that is on another version by now. */
   changeFor(environment?: string): Change {
-    const whole: Change = this.detail('change.read') ?? { commits: [], files: [], migrations: [], judges: [] };
+    const whole: Change = this.detail('change.read') ?? {
+      commits: [],
+      files: [],
+      migrations: [],
+      judges: [],
+      pullRequests: [],
+      unreviewed: [],
+    };
     const own = environment === undefined ? undefined : this.detail('inspect', environment)?.change;
-    return !own ? whole : whole.base ? joined(whole, own) : own;
+    return own ?? whole;
   }
 }
 
 export function joined(first: Change, second: Change): Change {
-  const both = (key: 'files' | 'migrations' | 'judges') => [...new Set([...first[key], ...second[key]])];
+  const both = (key: 'files' | 'migrations' | 'judges' | 'unreviewed') => [...new Set([...first[key], ...second[key]])];
   const commits = new Map([...first.commits, ...second.commits].map((commit) => [commit.sha, commit]));
   return {
     base: first.base,
@@ -126,5 +150,7 @@ export function joined(first: Change, second: Change): Change {
     files: both('files'),
     migrations: both('migrations'),
     judges: both('judges'),
+    unreviewed: both('unreviewed'),
+    pullRequests: distinct([...first.pullRequests, ...second.pullRequests]),
   };
 }

@@ -1,5 +1,5 @@
 import type { ActionContext } from '../../../domain/context.ts';
-import { type Finding, hasDrifted } from '../../../domain/state.ts';
+import { type Finding, hasDrifted, serviceState } from '../../../domain/state.ts';
 import { formatDuration, short } from '../../../domain/text.ts';
 import { lookUntil } from '../../../domain/waiting.ts';
 import { changeSince } from './change.ts';
@@ -59,16 +59,29 @@ export async function inspectWithin(
   const read = facts.detail('change.read')?.base;
   const bases = [...new Set([rollbackTo, commit ?? rollbackTo])];
   let change: Change | undefined;
-  for (const base of bases.filter((each) => each !== read)) {
+  for (const base of bases.every((each) => each === read) ? [] : bases) {
     const since = await changeSince(base, facts, signal);
     change = change ? joined(change, since) : since;
   }
+  const merged = await source.isAncestor(sha, await source.head(signal), signal);
+  const { hold } = serviceState(facts.state, facts.run.service);
+  const precedesHold = !!hold && hold.sha !== sha && (await source.isAncestor(sha, hold.sha, signal));
   const repeat = rollbackTo === sha || state.verified.some((version) => version.sha === sha);
   const fallback = rollbackTo ? `the rollback target is ${short(rollbackTo)}` : 'there is nothing to fall back on';
   return {
     ok: true,
     result: 'ready',
     summary: `${describe(environment, reading)}${drifted ? ', which Belay did not put there' : ''}; ${fallback}`,
-    detail: { running, known, rollbackTo, unverified: state.unverified, drifted, descends, repeat, change },
+    detail: {
+      ...reading,
+      merged,
+      precedesHold,
+      rollbackTo,
+      unverified: state.unverified,
+      drifted,
+      descends,
+      repeat,
+      change,
+    },
   };
 }

@@ -1,4 +1,5 @@
 import type { RunKind } from '../../gate/kind.ts';
+import { control } from './control.ts';
 import { alter, confirm, deploy, updateManifest } from './deploy.ts';
 import { outcome, owed } from './ending.ts';
 import { establish } from './establish.ts';
@@ -22,6 +23,7 @@ export const releaseKind = (setup: Setup): RunKind<Facts> => ({
     confirm,
     smoke,
     triage,
+    control,
     watch,
     'schema.alter': alter('schema'),
     'monitoring.alter': alter('monitoring'),

@@ -1,9 +1,11 @@
 // Promise 5: what the supervisor does, without agent or budget, to leave an environment safe.
+import type { Script } from '../../../activities/targets/target.ts';
 import type { ActionContext } from '../../../domain/context.ts';
 import { messageOf } from '../../../domain/errors.ts';
 import type { Finding } from '../../../domain/state.ts';
 import { short, some } from '../../../domain/text.ts';
 import { lookUntil, within } from '../../../domain/waiting.ts';
+import { scriptsNamedBy } from '../../../policies/judges.ts';
 import { inEnvironment } from './define.ts';
 import type { Details, Facts } from './facts.ts';
 import { describe, look, type Reading, sightingOf } from './versions.ts';
@@ -30,6 +32,19 @@ async function restoreManifest(
   }
 }
 
+/** The version that was live when a team took up Belay is often older than the deploy script they wrote for it. */
+export async function scriptsLackingIn(commit: string, facts: Facts, { signal }: ActionContext): Promise<Script[]> {
+  const { source } = facts.world;
+  const { sha } = facts.run;
+  if (!facts.service || !(await source.isAncestor(commit, sha, signal))) return [];
+  const scripts: Script[] = [];
+  for (const path of scriptsNamedBy(facts.service)) {
+    const bytes = (await source.read(commit, path, signal)) ? undefined : await source.read(sha, path, signal);
+    if (bytes) scripts.push({ path, bytes });
+  }
+  return scripts;
+}
+
 /** Done only when the running version says so. */
 export async function putBack(
   environment: string,
@@ -43,14 +58,16 @@ export async function putBack(
 
   // After a crash, a rollback that is seen to have landed is not run a second time.
   const hasLanded = before.running === to && !!facts.run.actions.at(-1)?.recoveries;
-  const attempt = hasLanded ? { ok: true, says: '' } : await target.rollback(to, context);
+  const attempt = hasLanded
+    ? { ok: true, says: '' }
+    : await target.rollback(to, context, await scriptsLackingIn(to, facts, context));
   let reading = await lookUntil(
     attempt.ok ? config.deadlines.rollout : 0,
     context.signal,
     lookAgain,
     (seen) => seen.running === to,
   );
-  if (reading.running === to && facts.stage(environment).cutOff) {
+  if (reading.running === to && (facts.stage(environment).cutOff || facts.run.cutShort === environment)) {
     // The deploy that was killed may still land from afar.
     reading = await lookUntil(
       config.deadlines.settle,
@@ -114,7 +131,11 @@ export const cancel = inEnvironment({
   effect: 'change',
   title: (environment) => `cancel the remote work in ${environment}`,
   async perform(environment, facts, context) {
-    const attempt = await facts.site(environment).target.cancel?.(facts.run.sha, context);
+    const killed = facts.run.actions.findLast(
+      ({ action }) =>
+        ['deploy', 'control', 'restore'].includes(action.name) && action.input.environment === environment,
+    );
+    const attempt = await facts.site(environment).target.cancel?.(facts.run.sha, { ...context, note: killed?.note });
     if (attempt?.ok)
       return { ok: true, result: 'cancelled', summary: `the remote work in ${environment} was cancelled` };
     const why = attempt ? `\`cancel\` ${attempt.says}` : 'the target has no `cancel`';

@@ -14,7 +14,7 @@ export function setting(action: Action, facts: Facts): Setting {
   const name = environmentOf(action);
   const production = name !== undefined && facts.isProduction(name);
   const inspection = facts.detail('inspect', name);
-  const { commits, files, migrations, judges } = facts.changeFor(name);
+  const { commits, files, migrations, judges, unreviewed, pullRequests } = facts.changeFor(name);
   const { hold } = serviceState(facts.state, facts.run.service);
 
   const concerns: Reason[] = [];
@@ -40,14 +40,21 @@ export function setting(action: Action, facts: Facts): Setting {
         files,
         migrations,
         judges,
+        unreviewed,
         authors: [...new Set(commits.map(({ author }) => author))],
-        merged: facts.detail('change.read')?.merged ?? false,
+        merged: (inspection ?? facts.detail('change.read'))?.merged ?? false,
       },
       tests: {
-        flaky: facts.task.stages.flatMap((stage) => Object.keys(facts.detail('triage', stage.name)?.tally ?? {})),
+        flaky: facts.task.stages.flatMap(
+          (stage) => facts.detail('triage', stage.name)?.suspects.map(({ name }) => name) ?? [],
+        ),
       },
     },
     concerns,
+    authors: {
+      emails: [...new Set(commits.map(({ email }) => email))],
+      logins: [...new Set(pullRequests.map(({ author }) => author))],
+    },
     leg: production ? `production ${name}` : 'before production',
     baseline: watched.map((each) => each && facts.environment(each).running).join(' '),
   };
@@ -69,6 +76,9 @@ export function evidence(covered: Action[], facts: Facts): Approval['evidence'] 
         5,
       ) || 'none',
     ],
+    ...change.pullRequests
+      .slice(0, 5)
+      .map(({ number, title, author }): [string, string] => ['merged', `#${number} ${title} (${author})`]),
     ...checks.map(({ finding }): [string, string] => ['evidence', finding?.summary ?? '']),
     ...environments.map((name): [string, string] => {
       const { running, verified } = facts.environment(name);

@@ -1,13 +1,13 @@
 import { imageFor } from '../../../domain/config.ts';
 import type { ActionContext } from '../../../domain/context.ts';
 import type { Event } from '../../../domain/events.ts';
-import { environmentState, type Finding, hasDrifted, type State } from '../../../domain/state.ts';
+import { environmentState, type Finding, hasDrifted, type State, serviceState } from '../../../domain/state.ts';
 import { clip, short } from '../../../domain/text.ts';
 import type { Facts, Sighting } from './facts.ts';
 import type { Site, World } from './world.ts';
 
 export type Reading =
-  | { running: string | null; known: boolean; down?: undefined }
+  | { running: string | null; known: boolean; scriptsFrom: string; down?: undefined }
   | { running?: undefined; down: string; hopeless?: boolean };
 
 /** The commit in a bare sha, or in the tag of an image reference. */
@@ -34,7 +34,7 @@ export async function readVersion(
   const answer = await target.version(scriptsFrom, context);
   if ('down' in answer) return answer;
   const { printed } = answer;
-  if (printed === '') return { running: null, known: false };
+  if (printed === '') return { running: null, known: false, scriptsFrom };
 
   const prefix = commitIn(printed);
   const isMeant = (sha: string) =>
@@ -47,12 +47,14 @@ export async function readVersion(
     sha = (await world.source.resolve(prefix, context.signal)) ?? (await fetchAndResolve().catch(() => undefined));
     context.signal.throwIfAborted();
   }
-  return sha ? { running: sha, known: true } : { running: clip(world.redact(printed), 100), known: false };
+  return sha
+    ? { running: sha, known: true, scriptsFrom }
+    : { running: clip(world.redact(printed), 100), known: false, scriptsFrom };
 }
 
 /**
  * Until the candidate is deployed its scripts have passed no check and no person, so they are not given an
- * environment's credentials: the last verified commit's are used.
+ * environment's credentials: the last verified commit's are used, or else the branch as Belay first saw it.
  */
 export function look(
   facts: Facts,
@@ -62,7 +64,9 @@ export function look(
 ): Promise<Reading> {
   const { scriptsFrom, verified } = facts.environment(environment);
   const { sha } = facts.run;
-  const from = (scripts === 'trusted' && scriptsFrom) || sha;
+  const isChecked = facts.detail('ci.check') && facts.detail('change.read')?.merged;
+  const beforeAnyRelease = isChecked ? sha : serviceState(facts.state, facts.run.service).seen?.first;
+  const from = (scripts === 'trusted' && (scriptsFrom ?? beforeAnyRelease)) || sha;
   return readVersion(
     facts.world,
     facts.site(environment),
@@ -94,12 +98,11 @@ export function unlessRunning(sha: string, environment: string, reading: Reading
 export function eventsOnSight(
   state: State,
   where: { service: string; environment: string; run?: string },
-  { running, known }: Sighting,
-  scriptsFrom: string,
+  { running, known, scriptsFrom }: Sighting,
 ): Event[] {
   const before = environmentState(state, where.service, where.environment);
   if (running === undefined || running === before.running) return [];
-  if (running && known && before.verified.length === 0 && !before.unverified) {
+  if (running && known && scriptsFrom && before.verified.length === 0 && !before.unverified) {
     return [{ type: 'environment.adopted', ...where, sha: running, scriptsFrom }];
   }
   const seen: Event = { type: 'environment.seen', ...where, running };

@@ -1,4 +1,6 @@
 import type { Ci, SmokeTests } from '../../../activities/checks/checks.ts';
+import type { Forge } from '../../../activities/forges/forge.ts';
+import type { Revert } from '../../../activities/git/revert.ts';
 import type { Source } from '../../../activities/git/source.ts';
 import type { Manifest } from '../../../activities/manifest/manifest.ts';
 import type { Target } from '../../../activities/targets/target.ts';
@@ -14,6 +16,8 @@ export interface Site {
 /** Everything outside that one service's releases touch: real in `main/`, simulated in `evals/`. */
 export interface World {
   source: Source;
+  forge?: Forge;
+  pushRevert?(revert: Revert, signal: AbortSignal): Promise<boolean>;
   ci: Ci;
   sites: Site[];
   redact(text: string): string;

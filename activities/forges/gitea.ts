@@ -1,0 +1,117 @@
+import { messageOf } from '../../domain/errors.ts';
+import { clip } from '../../domain/text.ts';
+import { allPages, HttpError, isFinal, patiently, send } from '../http.ts';
+import { basic, type Check, type Forge, type PullRequest } from './forge.ts';
+import { checkOf, mergedInto, PullRequestCache, type WirePull } from './wire.ts';
+
+/** A server may cap pages below what is asked, so a list ends only at an empty page. */
+const UNTIL_EMPTY = 1;
+
+export function giteaForge(
+  access: { url: string; repository: string; token: string },
+  branch: string,
+  redact: (text: string) => string,
+): Forge {
+  const known = new PullRequestCache();
+
+  async function call<T>(method: string, path: string, body: unknown, outer: AbortSignal): Promise<T> {
+    const headers = { authorization: `token ${access.token}`, 'content-type': 'application/json' };
+    const request = (signal: AbortSignal) =>
+      send(
+        `${access.url}/api/v1/repos/${access.repository}${path}`,
+        { method, headers, body: JSON.stringify(body) },
+        signal,
+      );
+    const answer = await patiently(request, outer, method !== 'POST').catch((error) => {
+      throw error instanceof HttpError
+        ? new HttpError(`Gitea was asked ${method} ${path}, and ${messageOf(error)}`, error.status)
+        : error;
+    });
+    return JSON.parse(answer);
+  }
+  const list = <T>(path: string, signal: AbortSignal) =>
+    allPages(
+      UNTIL_EMPTY,
+      async (page) => (await call<T[] | null>('GET', `${path}?limit=50&page=${page}`, undefined, signal)) ?? [],
+    );
+
+  async function mergedAs(sha: string, signal: AbortSignal): Promise<PullRequest | undefined> {
+    try {
+      return mergedInto(branch, [await call<WirePull>('GET', `/commits/${sha}/pull`, undefined, signal)], redact);
+    } catch (error) {
+      if (isFinal(error) && error.status === 404) return undefined;
+      throw error;
+    }
+  }
+
+  return {
+    async pullRequestsOf(commits, signal) {
+      const found = new Map<string, PullRequest>();
+      // Gitea links only the last commit of a rebase. Those before it are known by the pull request's own, in order.
+      let last: { pullRequest: PullRequest; title: string; rebased?: string[] } | undefined;
+      for (const { sha, title, email } of commits) {
+        const signature = `${email} ${title}`;
+        const pullRequest = await known.lookUp(sha, () => mergedAs(sha, signal));
+        if (pullRequest) last = { pullRequest, title: signature };
+        else if (last) {
+          last.rebased ??= await rebasedBefore(last.pullRequest, last.title, signal);
+          if (last.rebased.shift() !== signature) last = undefined;
+        }
+        if (last) found.set(sha, last.pullRequest);
+      }
+      return found;
+    },
+
+    async checks(sha, signal) {
+      const statuses = await list<{ id: number; context: string; status: string }>(`/commits/${sha}/statuses`, signal);
+      const inOrder = statuses
+        .sort((a, b) => a.id - b.id)
+        .map(({ context, status }): [string, Check] => [context, checkOf(context, status)]);
+      return [...new Map(inOrder).values()];
+    },
+
+    // Gitea has no deployments, so each environment is a commit status.
+    async reportDeployment({ sha, environment, url, state, description }, _, signal) {
+      const status = {
+        context: `belay/${environment}`,
+        state: state === 'in_progress' ? 'pending' : state,
+        target_url: url,
+        description: clip(description, 140),
+      };
+      await call('POST', `/statuses/${sha}`, status, signal);
+      return status.context;
+    },
+
+    comments: (number, signal) => call('GET', `/issues/${number}/comments`, undefined, signal),
+
+    comment: (number, body, id, signal) =>
+      id
+        ? call('PATCH', `/issues/comments/${id}`, { body }, signal)
+        : call('POST', `/issues/${number}/comments`, { body }, signal),
+
+    async openPullRequest(request, signal) {
+      try {
+        return (await call<WirePull>('POST', '/pulls', { ...request, base: branch }, signal)).html_url;
+      } catch (error) {
+        const open =
+          isFinal(error) && (await list<WirePull>('/pulls', signal)).find(({ head }) => head.ref === request.head);
+        if (open) return open.html_url;
+        throw error;
+      }
+    },
+
+    gitAuthorization: async () => basic('belay', access.token),
+  };
+
+  /** The pull request's other commits, newest first; none unless it was merged by rebasing. */
+  async function rebasedBefore({ number }: PullRequest, tip: string, signal: AbortSignal): Promise<string[]> {
+    const commits = await list<{ commit: { message: string; author: { email: string } } }>(
+      `/pulls/${number}/commits`,
+      signal,
+    );
+    const [newest, ...older] = commits.map(
+      ({ commit }) => `${commit.author.email} ${commit.message.split('\n', 1)[0]?.trim().slice(0, 200)}`,
+    );
+    return newest === tip ? older : [];
+  }
+}

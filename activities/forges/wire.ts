@@ -1,0 +1,51 @@
+// What GitHub and Gitea say in the same words.
+import type { Check, PullRequest } from './forge.ts';
+
+export interface WirePull {
+  number: number;
+  title: string;
+  html_url: string;
+  merged_at: string | null;
+  user: { login: string } | null;
+  base: { ref: string };
+  head: { ref: string };
+}
+
+export function mergedInto(
+  branch: string,
+  pulls: WirePull[],
+  redact: (text: string) => string,
+): PullRequest | undefined {
+  const pull = pulls.find(({ merged_at, base }) => merged_at && base.ref === branch);
+  return (
+    pull && {
+      number: pull.number,
+      title: redact(pull.title).slice(0, 200),
+      author: pull.user?.login ?? 'ghost',
+      url: pull.html_url,
+    }
+  );
+}
+
+const FAILED = ['failure', 'error', 'timed_out', 'startup_failure'];
+
+/** Only an outright success passes: a check that was skipped has not run. */
+export function checkOf(name: string, word: string): Check {
+  const state =
+    word === 'success' ? 'passed' : word === 'pending' ? 'pending' : FAILED.includes(word) ? 'failed' : 'void';
+  return { name, state, word };
+}
+
+const MOST_KEPT = 1000;
+
+/** A merge is for ever, so what was found need not be asked again. */
+export class PullRequestCache {
+  private readonly found = new Map<string, PullRequest>();
+
+  async lookUp(sha: string, ask: () => Promise<PullRequest | undefined>): Promise<PullRequest | undefined> {
+    const pullRequest = this.found.get(sha) ?? (await ask());
+    if (this.found.size >= MOST_KEPT) this.found.clear();
+    if (pullRequest) this.found.set(sha, pullRequest);
+    return pullRequest;
+  }
+}

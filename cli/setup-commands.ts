@@ -1,0 +1,55 @@
+import type { Command } from 'commander';
+import type { TokenView } from '../domain/views.ts';
+import { get, installationFolder, post } from './client.ts';
+import { type Flags, paint, progress, result, table } from './output.ts';
+
+export function addSetupCommands(program: Command): void {
+  program
+    .command('init')
+    .description('write a belay.yaml for this repository')
+    .action(async (flags: Flags) => {
+      const written = await (await import('../main/init.ts')).init(process.cwd());
+      result(flags, written, ({ file, todo }) =>
+        [`Wrote ${file}. Next:`, ...todo.map((step, index) => `${index + 1}. ${step}`)].join('\n'),
+      );
+    });
+
+  program
+    .command('doctor')
+    .description('check the config and every connection')
+    .action(async (flags: Flags) => {
+      const found = await (await import('../main/doctor.ts')).doctor(installationFolder(), progress);
+      result(flags, found, () =>
+        table(found.map(({ what, ok, says }) => [ok ? paint('green', '✓') : paint('red', '✗'), what, says])),
+      );
+      if (found.some(({ ok }) => !ok)) process.exitCode = 1;
+    });
+
+  const token = program.command('token').description('personal tokens, for BELAY_TOKEN');
+  token
+    .command('create <person>')
+    .description('make one; it is shown only now')
+    .action(async (person: string, flags: Flags) =>
+      result(flags, await post<{ token: string }>('/tokens', { person }), ({ token }) => token),
+    );
+  token
+    .command('list')
+    .description('yours, or for the owner all')
+    .action(async (flags: Flags) =>
+      result(
+        flags,
+        await get<TokenView[]>('/tokens'),
+        (tokens) => table(tokens.map(({ id, person, createdAt }) => [id, person, createdAt])) || 'There are no tokens.',
+      ),
+    );
+  token
+    .command('revoke <id>')
+    .description('end one at once')
+    .action(async (id: string, flags: Flags) =>
+      result(
+        flags,
+        await post<TokenView>(`/tokens/${encodeURIComponent(id)}/revoke`),
+        ({ person }) => `Revoked ${id}, a token of ${person}.`,
+      ),
+    );
+}

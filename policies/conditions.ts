@@ -1,0 +1,72 @@
+import { Environment } from '@marcbachmann/cel-js';
+import { z } from 'zod';
+import type { Level } from '../domain/config.ts';
+import { messageOf } from '../domain/errors.ts';
+import { text } from '../domain/schema-parts.ts';
+import type { Effect, Trigger } from '../domain/state.ts';
+
+/** What a kind of run tells policy about an action's surroundings. */
+export interface Circumstances {
+  environment: { name: string; production: boolean; first: boolean; drifted: boolean };
+  change: Record<'files' | 'migrations' | 'judges' | 'authors' | 'unreviewed', string[]> & { merged: boolean };
+  tests: { flaky: string[] };
+}
+
+export interface PolicyFacts extends Circumstances {
+  action: { name: string; effect: Effect };
+  service: string;
+  trigger: Trigger;
+  level: Level;
+  rung: bigint;
+  now: Date;
+}
+
+const list = 'list<string>';
+const cel = new Environment()
+  .registerVariable({ name: 'action', schema: { name: 'string', effect: 'string' } })
+  .registerVariable({
+    name: 'environment',
+    schema: { name: 'string', production: 'bool', first: 'bool', drifted: 'bool' },
+  })
+  .registerVariable({
+    name: 'change',
+    schema: { files: list, migrations: list, judges: list, authors: list, unreviewed: list, merged: 'bool' },
+  })
+  .registerVariable({ name: 'tests', schema: { flaky: list } })
+  .registerVariable('service', 'string')
+  .registerVariable('trigger', 'string')
+  .registerVariable('level', 'string')
+  .registerVariable('rung', 'int')
+  .registerVariable('now', 'google.protobuf.Timestamp');
+
+export interface Condition {
+  source: string;
+  /** An error if it could not be evaluated. */
+  holds(facts: PolicyFacts): boolean | Error;
+}
+
+const firstLine = (error: unknown): string => messageOf(error).split('\n', 1)[0] as string;
+
+/** CEL, type-checked and compiled as the file is read. */
+export const condition = z
+  .preprocess((value) => (typeof value === 'boolean' ? String(value) : value), text)
+  .transform((source, context): Condition => {
+    const checked = cel.check(source);
+    if (!checked.valid || !['bool', 'dyn'].includes(checked.type ?? '')) {
+      const cause = checked.valid ? `it gives ${checked.type}, not true or false` : firstLine(checked.error);
+      context.addIssue({ code: 'custom', message: `is not a CEL condition: ${cause}. See docs/policy.md.` });
+      return z.NEVER;
+    }
+    const evaluate = cel.parse(source);
+    return {
+      source,
+      holds(facts) {
+        try {
+          const result = evaluate(facts);
+          return typeof result === 'boolean' ? result : new Error('it gave neither true nor false');
+        } catch (error) {
+          return new Error(firstLine(error));
+        }
+      },
+    };
+  });

@@ -1,0 +1,120 @@
+import { section } from '../../activities/slack/blocks.ts';
+import { FRESH_MS, requestIn, type SlackRequest } from '../../activities/slack/inbound.ts';
+import type { Slack } from '../../activities/slack/slack.ts';
+import { InputError, messageOf } from '../../domain/errors.ts';
+import { NotEntitled, type Person, requireRole } from '../../domain/people.ts';
+import type { Scope } from '../../domain/state.ts';
+import { count, short, some } from '../../domain/text.ts';
+import { answered, type ServiceView } from '../../domain/views.ts';
+import { answerApproval } from '../gate/approvals.ts';
+import type { Supervisor } from '../supervisor.ts';
+import { rollback } from './baselines.ts';
+import { status } from './queries.ts';
+import { runNamed } from './releases.ts';
+
+const USAGE =
+  '/belay status [SERVICE]\n/belay halt RUN|SERVICE|all [reason]\n/belay resume RUN|SERVICE|all\n/belay rollback SERVICE';
+const SERVICES_SHOWN = 20;
+
+/** Takes payloads that are known to come from Slack, and answers each once. */
+export function slackCommands(
+  supervisor: Supervisor,
+  slack: Slack,
+  redact: (text: string) => string,
+  report: (problem: string) => void,
+) {
+  const seen = new Set<string>();
+  return (payload: unknown): void => {
+    const request = requestIn(payload);
+    if (!request || seen.has(request.id)) return;
+    // A rollback that was replayed would go back twice. Older requests fail the signature's timestamp.
+    seen.add(request.id);
+    setTimeout(() => seen.delete(request.id), 2 * FRESH_MS).unref();
+    obey(supervisor, request)
+      .catch((error) => [redact(messageOf(error))])
+      .then((paragraphs) =>
+        slack.respond(
+          request.responseUrl,
+          { text: 'Belay answered.', blocks: paragraphs.map(section) },
+          supervisor.stopping,
+        ),
+      )
+      .catch((error) => report(`answering in Slack: ${messageOf(error)}`));
+  };
+}
+
+async function obey(supervisor: Supervisor, { member, words }: SlackRequest): Promise<string[]> {
+  const { config, ledger, halts } = supervisor;
+  const [name, entry] = Object.entries(config.people).find(([, { slack }]) => slack === member) ?? [];
+  if (!name || !entry)
+    throw new NotEntitled(
+      `Belay does not know you. The owner can add \`slack: ${member}\` under \`people\` in belay.yaml.`,
+    );
+  const person: Person = { name, ...entry };
+  const [written = '', subject, ...rest] = words;
+  const verb = written.toLowerCase();
+  if (verb === 'status')
+    return describe((await status(supervisor)).filter(({ service }) => !subject || service === subject));
+  if (!subject) return [USAGE];
+
+  switch (verb) {
+    case 'approve':
+    case 'reject':
+      requireRole(person, 'approve');
+      return [
+        answered(
+          await answerApproval(ledger, subject, { approved: verb === 'approve', by: person }),
+          verb === 'approve',
+        ),
+      ];
+    case 'halt': {
+      const scope = await scopeOf(supervisor, subject);
+      const { runs, recorded } = await halts.halt({
+        scope,
+        by: name,
+        reason: rest.join(' ').slice(0, 500) || undefined,
+      });
+      if (runs.length === 0 && 'run' in scope) return [`${subject} has already ended.`];
+      return [
+        `Halted ${subject}: ${count(runs.length, 'run')} stopped, and no process is left.${recorded ? '' : ' The ledger cannot be written, so do not restart Belay.'}`,
+      ];
+    }
+    case 'resume': {
+      requireRole(person, 'operate');
+      const { runs } = await halts.resume(await scopeOf(supervisor, subject), name);
+      return [`Resumed ${subject}${runs.length > 0 ? `: ${some(runs)}` : ''}.`];
+    }
+    case 'rollback': {
+      requireRole(person, 'operate');
+      const { id, title } = await rollback(supervisor, { service: subject }, name);
+      return [`${title} has started as ${id}.`];
+    }
+    default:
+      return [USAGE];
+  }
+}
+
+async function scopeOf(supervisor: Supervisor, subject: string): Promise<Scope> {
+  if (/^-*all$/i.test(subject)) return { all: true };
+  if (supervisor.config.services.has(subject)) return { service: subject };
+  const run = await runNamed(supervisor, subject).catch(() => undefined);
+  if (run) return { run: run.id };
+  throw new InputError(`"${subject}" is no service and no run.\n${USAGE}`);
+}
+
+function describe(views: ServiceView[]): string[] {
+  const paragraphs = views
+    .slice(0, SERVICES_SHOWN)
+    .map(({ service, level, environments, halt, hold, runs }) =>
+      [
+        `${service} (${level})${halt ? `, ${halt.reason}` : ''}${hold ? ', next release asks' : ''}`,
+        ...environments.map(({ name, live, state }) => `${name}: ${short(live)}, ${state}`),
+        ...runs.map(({ id, status }) => `${id}: ${status}`),
+      ]
+        .join('\n')
+        .slice(0, 500),
+    );
+  if (views.length > SERVICES_SHOWN)
+    paragraphs.push(`And ${views.length - SERVICES_SHOWN} more: /belay status SERVICE`);
+  return paragraphs.length > 0 ? paragraphs : ['There is no such service.'];
+}

@@ -1,0 +1,59 @@
+// A real Gitea server in a scratch folder.
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir, userInfo } from 'node:os';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { eventually } from './processes.js';
+import { freePort } from './servers.js';
+
+export async function startGitea(program) {
+  const folder = mkdtempSync(join(tmpdir(), 'belay-gitea-'));
+  const port = await freePort();
+  const url = `http://127.0.0.1:${port}`;
+  const config = join(folder, 'app.ini');
+  const sections = {
+    DEFAULT: { RUN_USER: userInfo().username, WORK_PATH: folder, I_AM_BEING_UNSAFE_RUNNING_AS_ROOT: true },
+    server: { HTTP_ADDR: '127.0.0.1', HTTP_PORT: port, ROOT_URL: url, OFFLINE_MODE: true, DISABLE_SSH: true },
+    database: { DB_TYPE: 'sqlite3', PATH: join(folder, 'gitea.db'), SQLITE_JOURNAL_MODE: 'WAL' },
+    security: { INSTALL_LOCK: true },
+    webhook: { ALLOWED_HOST_LIST: 'loopback' },
+    'cron.update_checker': { ENABLED: false },
+    api: { MAX_RESPONSE_ITEMS: 10 },
+    log: { LEVEL: 'Error' },
+  };
+  const ini = Object.entries(sections).map(([name, keys]) =>
+    [`[${name}]`, ...Object.entries(keys).map((pair) => pair.join(' = '))].join('\n'),
+  );
+  writeFileSync(config, ini.join('\n'));
+  const gitea = (...args) => execa(program, [...args, '--config', config], { env: { HOME: folder } });
+
+  await gitea('migrate');
+  const { stdout } = await gitea(
+    ...'admin user create --username team --password a-long-password --email team@example.com --admin --access-token'.split(
+      ' ',
+    ),
+  );
+  const token = /\b[0-9a-f]{40}\b/.exec(stdout)[0];
+  const server = gitea('web');
+  const stopped = server.catch(() => {});
+  await eventually('Gitea', () =>
+    fetch(`${url}/api/healthz`).then(
+      ({ ok }) => ok,
+      () => false,
+    ),
+  );
+
+  async function api(method, path, body) {
+    const headers = { authorization: `token ${token}`, 'content-type': 'application/json' };
+    const response = await fetch(`${url}/api/v1${path}`, { method, headers, body: JSON.stringify(body) });
+    const text = await response.text();
+    if (!response.ok) throw new Error(`${method} ${path}: ${response.status} ${text}`);
+    return text && JSON.parse(text);
+  }
+  async function stop() {
+    server.kill('SIGKILL');
+    await stopped;
+    rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+  }
+  return { url, token, api, stop };
+}

@@ -1,0 +1,65 @@
+import { once } from 'node:events';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { execa } from 'execa';
+
+/** A real server's program: from PATH, or installed once from conda-forge. */
+export async function findProgram(name, condaPackage = name) {
+  const onPath = process.env.PATH.split(delimiter)
+    .map((folder) => join(folder, name))
+    .find(existsSync);
+  if (onPath) return onPath;
+  const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'belay-tests');
+  const prefix = join(cache, condaPackage);
+  if (!existsSync(join(prefix, 'complete'))) {
+    mkdirSync(cache, { recursive: true });
+    await execa('micromamba', [
+      'create',
+      '-y',
+      '-q',
+      '-p',
+      prefix,
+      '--override-channels',
+      '-c',
+      'conda-forge',
+      condaPackage,
+    ]).catch(() => {
+      throw new Error(`${name} is not on PATH, and micromamba could not install it`);
+    });
+    writeFileSync(join(prefix, 'complete'), '');
+  }
+  return join(prefix, 'bin', name);
+}
+
+/** An HTTP server on loopback. `answer` returns `[status, body, headers]`. */
+export async function serve(answer) {
+  const server = createServer(async (request, response) => {
+    const raw = await buffer(request).catch(() => Buffer.alloc(0));
+    const [status, body, headers] = await answer({
+      method: request.method,
+      url: new URL(request.url, 'http://host'),
+      headers: request.headers,
+      raw,
+    });
+    const isText = typeof body === 'string';
+    response
+      .writeHead(status, { 'content-type': isText ? 'text/plain' : 'application/json', ...headers })
+      .end(isText ? body : JSON.stringify(body));
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  return {
+    server,
+    url: `http://127.0.0.1:${server.address().port}`,
+    close: () => server.close().closeAllConnections(),
+  };
+}
+
+export async function freePort() {
+  const { server, close } = await serve(() => [404]);
+  const { port } = server.address();
+  close();
+  return port;
+}
