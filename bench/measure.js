@@ -34,3 +34,8 @@ export function printTable(header, rows) {
     `${all.map((row) => `| ${row.map((cell, column) => cell.padEnd(widths[column])).join(' | ')} |`).join('\n')}\n`,
   );
 }
+
+/** The judges were tuned with seeds below a million. */
+export const SEED = Number(process.env.SEED ?? 7_000_000);
+
+export const share = (part, whole) => `${Number(((100 * part) / whole).toFixed(part / whole < 0.1 ? 2 : 1))}%`;

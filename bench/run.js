@@ -1,8 +1,11 @@
 // `npm run bench [-- NAME...]`. docs/benchmarks.md gives the method.
 import { cpus } from 'node:os';
+import { canary } from './canary/report.js';
 import { halts, releases } from './core.js';
+import { flakes } from './flakes.js';
 import { gate } from './gate.js';
 import { inbound } from './inbound.js';
+import { loops } from './loops.js';
 import { printTable } from './measure.js';
 
 const timings = (job) => async () => printTable(['What', 'Samples', 'Median', 'Tail', 'Target'], await job());
@@ -11,6 +14,9 @@ const BENCHMARKS = {
   halts: timings(halts),
   releases: timings(releases),
   inbound: timings(inbound),
+  canary,
+  flakes,
+  loops,
 };
 
 const asked = process.argv.slice(2);

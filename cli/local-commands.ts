@@ -47,6 +47,11 @@ export function addLocalCommands(program: Command): void {
     .action((options) => up({ port: 0, ...options }));
 
   program
+    .command('judge <file...>')
+    .description('replay recorded canary counts through the default judge, offline')
+    .action(async (files: string[], flags: Flags) => (await import('./judge-command.ts')).judge(files, flags));
+
+  program
     .command('manifest')
     .description('manifests, offline')
     .command('set <file>')

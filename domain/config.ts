@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { canarySchema } from './canary.ts';
 import { Forge, Notify, People, Slack } from './config-services.ts';
 import { byKey, chosen, duration, keys, listOf, name, oneOf, orJust, pathInRepository, text } from './schema-parts.ts';
 
@@ -28,6 +29,7 @@ const CommandTarget = keys({
   version: script,
   rollback: script.optional(),
   cancel: script.optional(),
+  shift: script.optional(),
   ...besideCommand,
 });
 export type CommandTarget = z.infer<typeof CommandTarget>;
@@ -71,12 +73,16 @@ const Manifest = keys({
 });
 export type ManifestConfig = z.infer<typeof Manifest>;
 
+const Canary = canarySchema(orJust('run', Command));
+export type CanaryConfig = z.infer<typeof Canary>;
+
 const Environment = keys({
   name,
   production: z.boolean().optional(),
   url: text.optional(),
   manifest: orJust('path', Manifest).optional(),
   target: Target,
+  canary: Canary.optional(),
   smoke: orJust('run', Smoke).optional(),
   watch: orJust('for', keys({ for: duration, every: duration.prefault('30s') })).optional(),
 });
@@ -147,5 +153,5 @@ export const imageFor = (template: string, sha: string): string =>
 /** Every setting of a service that runs something through the shell. */
 export const commandsOf = ({ ci, environments }: Pick<ServiceConfig, 'ci' | 'environments'>) => [
   ...('checks' in ci ? [] : [ci]),
-  ...environments.flatMap(({ target, smoke }) => (smoke ? [target, smoke] : [target])),
+  ...environments.flatMap(({ target, smoke, canary }) => [target, smoke ?? [], canary?.counts ?? []].flat()),
 ];

@@ -38,7 +38,10 @@ function parseService(file: YamlFile, name: string, written: unknown) {
   if (service.forge && !service.forge.repository && !ownerAndName(service.repository.url)) {
     throw file.complaint(['forge'], 'cannot tell the repository from its url. Add `repository: owner/name`.', roots);
   }
-  const watching = service.environments.reduce((ms, { watch }) => ms + (watch?.for ?? 0), 0);
+  const watching = service.environments.reduce(
+    (ms, { watch, canary }) => ms + (watch?.for ?? 0) + (canary?.deadline ?? 0),
+    0,
+  );
   if (watching >= Math.min(service.budget.run.time, service.budget.day.time)) {
     throw file.complaint(['environments'], 'are watched for longer than a run may take. Raise budget.run.time.', roots);
   }
@@ -57,6 +60,9 @@ function parseService(file: YamlFile, name: string, written: unknown) {
     }
     if (environment.target.kind === 'github-actions' && service.forge?.kind !== 'github') {
       throw complain('target', 'needs GitHub. Add `forge: { kind: github }` to the service.');
+    }
+    if (environment.canary && !('shift' in environment.target && environment.target.shift)) {
+      throw complain('canary', 'needs a way to move traffic. Add `shift` to the target.');
     }
     const { outage, rollout, settle } = service.deadlines;
     const { timeout } = environment.target;

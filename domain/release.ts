@@ -5,12 +5,13 @@ import { short } from './text.ts';
 export const PREPARATIONS = ['change.read', 'ci.check', 'manifest.check'] as const;
 export type Preparation = (typeof PREPARATIONS)[number];
 export type StageAction =
-  'inspect' | 'manifest.update' | 'deploy' | 'confirm' | 'smoke' | 'triage' | 'control' | 'watch';
+  'inspect' | 'canary' | 'manifest.update' | 'deploy' | 'confirm' | 'smoke' | 'triage' | 'control' | 'watch';
 
 /** An environment, as far as the agent needs to know it. */
 export interface Stage {
   name: string;
   production: boolean;
+  canary: boolean;
   manifest: boolean;
   smoke: boolean;
   watch: boolean;
@@ -28,6 +29,8 @@ export interface StageProgress {
   edited: boolean;
   /** The environment may be running this commit. */
   deployed: boolean;
+  /** A canary may have traffic. */
+  shifted: boolean;
   /** A command was killed, so its work may go on elsewhere. */
   cutOff: boolean;
   /** It has had its one second try after an outage. */
@@ -46,6 +49,7 @@ export const UNTOUCHED: StageProgress = {
   next: 'inspect',
   edited: false,
   deployed: false,
+  shifted: false,
   cutOff: false,
   retried: false,
 };
@@ -74,13 +78,24 @@ export function progressOf({ stages }: ReleaseTask, history: readonly Turn[]): P
   return progress;
 }
 
-const UNCONFIGURED = { production: true, manifest: false, smoke: false, watch: false };
-const ORDER: StageAction[] = ['inspect', 'manifest.update', 'deploy', 'confirm', 'smoke', 'triage', 'control', 'watch'];
+const UNCONFIGURED = { production: true, canary: false, manifest: false, smoke: false, watch: false };
+const ORDER: StageAction[] = [
+  'inspect',
+  'canary',
+  'manifest.update',
+  'deploy',
+  'confirm',
+  'smoke',
+  'triage',
+  'control',
+  'watch',
+];
 
 /** What follows `done` when all goes well. */
 function following(stage: Stage, done: StageAction): StageProgress['next'] {
   if (done === 'control') return 'triage';
   const skipped: Record<string, boolean> = {
+    canary: !stage.canary,
     'manifest.update': !stage.manifest,
     smoke: !stage.smoke,
     triage: true,
@@ -95,6 +110,7 @@ function advance(stage: Stage, before: StageProgress, turn: Turn): StageProgress
   if (turn.action.name === 'restore') {
     return ok ? { ...UNTOUCHED, failure: before.failure } : { ...before, cutOff: result === 'interrupted' };
   }
+  if (turn.action.name === 'withdraw') return { ...before, shifted: !ok };
   const name = ORDER.find((each) => each === turn.action.name);
   if (!name) return before;
   if (result === 'moved') return { ...before, next: 'inspect' };
@@ -102,6 +118,7 @@ function advance(stage: Stage, before: StageProgress, turn: Turn): StageProgress
   const after = {
     ...before,
     edited: before.edited || name === 'manifest.update',
+    shifted: name === 'canary' ? !['promote', 'rollback', 'inconclusive'].includes(result) : before.shifted,
     deployed: before.deployed || name === 'deploy',
     cutOff:
       name === 'deploy' || name === 'control'
@@ -109,7 +126,7 @@ function advance(stage: Stage, before: StageProgress, turn: Turn): StageProgress
         : before.cutOff,
   };
   if (ok) return { ...after, next: following(stage, name) };
-  if (result === 'interrupted') return { ...after, next: name === 'deploy' ? 'inspect' : name };
+  if (result === 'interrupted') return { ...after, next: name === 'deploy' || name === 'canary' ? 'inspect' : name };
   if (name === 'smoke' && result === 'failed') return { ...after, next: 'triage' };
   if (name === 'triage' && result === 'thin') return { ...after, next: 'control' };
   // An outage before production is not the commit's fault: go back to the step that waits for the environment.
@@ -143,6 +160,7 @@ const EXPECTS: Record<Preparation | StageAction, (sha: string) => string> = {
   'ci.check': (sha) => `CI is green on ${sha}`,
   'manifest.check': () => 'every manifest can be edited',
   inspect: () => 'it answers and names its version',
+  canary: () => 'the canary does no worse than the stable version',
   'manifest.update': (sha) => `the manifest names ${sha}`,
   deploy: () => 'the deploy succeeds',
   confirm: (sha) => `it runs ${sha}`,

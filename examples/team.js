@@ -33,6 +33,8 @@ export class Team {
     for (const environment of [this.staging, this.production])
       await environment.deploy({ tag: this.git('rev-parse', '--short=7', 'HEAD'), files });
 
+    this.production.startTraffic();
+
     // The example's own config, on ports that are free.
     const config = readFileSync(join(import.meta.dirname, 'belay.yaml'), 'utf8');
     mkdirSync(this.folder);

@@ -47,11 +47,20 @@ async function tour() {
   await expectStatus(regression, 'rolled-back');
   await visitProduction('/checkout?item=rope&item=chalk');
 
-  chapter('5. A deploy hangs, and a person halts it.');
-  const hanging = await team.merge('Fix checkout, and warm the cache', bug.toReversed(), [
+  chapter('5. A fault passes every test. Real traffic finds it while it is still a canary.');
+  const subtle = ["query.get('q') ?? ''", "query.get('q').toLowerCase()"];
+  const canary = await team.merge('Fix checkout, and search in any case', bug.toReversed(), subtle);
+  await team.belay('show', canary.id, '--watch');
+  await expectStatus(canary, 'rolled-back');
+  const { failed, served } = team.production.customers;
+  console.log(`\nThe shop's customers have made ${served} requests so far, and ${failed} of them failed.`);
+
+  chapter('6. After a rollback the next release asks. Its deploy hangs, and a person halts it.');
+  const hanging = await team.merge('Fix search, and warm the cache', subtle.toReversed(), [
     'WARM_UP_MS = 0',
     'WARM_UP_MS = 600_000',
   ]);
+  await team.belay('approve', (await team.until(async () => (await team.ask('approvals'))[0])).id);
   await team.until(() => team.staging.starting);
   await team.belay('halt', hanging.id, '--restore');
   await expectStatus(hanging, 'halted');

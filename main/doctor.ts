@@ -110,6 +110,12 @@ async function checkService({ name, ci, repository }: ServiceConfig, world: Real
       const script = target.kind === 'command' ? /^\.\/(\S+)/.exec(target.deploy)?.[1] : undefined;
       if (script && !target.setup && !(await source.read(sha, join(target.cwd ?? '', script), signal)))
         throw new Error(`${repository.branch} has no ${script}. Commit it`);
+      const { samples, problem, asked } = (await site.metrics?.(sha).read(looking(signal))) ?? {};
+      if (samples && !samples.some(({ track, part }) => track === 'stable' && part === 'requests')) {
+        throw new Error(
+          `the canary would have no data on the stable version: ${problem ?? `nothing matches the like of ${asked}`}`,
+        );
+      }
       const reading = await readVersion(world, site, { scriptsFrom: sha, likely: [] }, looking(signal));
       if (reading.down !== undefined) throw new Error(describe(environment, reading));
       if (reading.running && !reading.known)

@@ -7,13 +7,15 @@ import { Branch } from '../activities/git/branch.ts';
 import { Mirror } from '../activities/git/mirror.ts';
 import { pushRevert } from '../activities/git/revert.ts';
 import { Manifest } from '../activities/manifest/manifest.ts';
+import { commandMetrics } from '../activities/metrics/command.ts';
+import { prometheusMetrics } from '../activities/metrics/prometheus.ts';
 import type { Sandbox } from '../activities/process/sandbox.ts';
 import { commandTarget, type Surroundings, versionCommand } from '../activities/targets/command.ts';
 import { actionsTarget } from '../activities/targets/github-actions.ts';
 import type { Target } from '../activities/targets/target.ts';
 import type { RepositoryConfig, ServiceConfig } from '../domain/config.ts';
 import { remembered } from '../domain/serial.ts';
-import type { World } from '../supervisor/kinds/release/world.ts';
+import type { Site, World } from '../supervisor/kinds/release/world.ts';
 import type { Credentials } from './credentials.ts';
 import { type Connection, connectForge } from './forges.ts';
 import type { Installation } from './installation.ts';
@@ -68,10 +70,12 @@ export function realWorlds(
           editWithoutBlocking,
         );
       const target = targetOf({ shell, service, environment }, manifest, connection);
+      const metrics = metricsOf({ shell, service, environment }, credentials);
       return {
         config: environment,
         manifest,
         target,
+        metrics,
         smoke: smoke && commandSmoke(shell, service, environment, smoke),
       };
     });
@@ -99,4 +103,15 @@ function targetOf(around: Surroundings, manifest: Manifest | undefined, connecti
     image,
     version: versionCommand(around),
   });
+}
+
+function metricsOf(around: Surroundings, credentials: Credentials): Site['metrics'] {
+  const { prometheus, counts, custom = {} } = around.environment.canary ?? {};
+  if (!prometheus) return counts && ((sha) => commandMetrics(around, counts, Object.keys(custom), sha));
+  const place = `services.${around.service.name}: canary.prometheus`;
+  const access = {
+    url: credentials.url(prometheus.url, place),
+    token: prometheus.token && credentials.secret(prometheus.token, place),
+  };
+  return () => prometheusMetrics({ ...prometheus, ...access }, custom, credentials.secrets.redact);
 }

@@ -7,7 +7,7 @@ import type { Effect, Trigger } from '../domain/state.ts';
 
 /** What a kind of run tells policy about an action's surroundings. */
 export interface Circumstances {
-  environment: { name: string; production: boolean; first: boolean; drifted: boolean };
+  environment: { name: string; production: boolean; first: boolean; drifted: boolean; canary: string };
   change: Record<'files' | 'migrations' | 'judges' | 'authors' | 'unreviewed', string[]> & { merged: boolean };
   tests: { flaky: string[] };
 }
@@ -26,7 +26,7 @@ const cel = new Environment()
   .registerVariable({ name: 'action', schema: { name: 'string', effect: 'string' } })
   .registerVariable({
     name: 'environment',
-    schema: { name: 'string', production: 'bool', first: 'bool', drifted: 'bool' },
+    schema: { name: 'string', production: 'bool', first: 'bool', drifted: 'bool', canary: 'string' },
   })
   .registerVariable({
     name: 'change',

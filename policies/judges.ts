@@ -49,7 +49,7 @@ export function judgesIn(files: string[], service: ServiceConfig): { scripts: st
 export function scriptsNamedBy(service: ServiceConfig): Set<string> {
   const files = commandsOf(service).flatMap((command) => {
     const lines = Object.entries(command).filter(([key]) =>
-      ['run', 'setup', 'deploy', 'version', 'rollback', 'cancel'].includes(key),
+      ['run', 'setup', 'deploy', 'version', 'rollback', 'cancel', 'shift'].includes(key),
     );
     return lines.flatMap(([, line]) => filesRunBy(String(line), command.cwd ?? '.'));
   });

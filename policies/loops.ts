@@ -2,8 +2,9 @@
 export type Move = readonly [action: string, result: string];
 
 const REPEATS = 3;
-const LONGEST_CYCLE = 8;
-const STALE_MOVES = 8;
+const LONGEST_CYCLE = 3;
+/** This many results among the last few were ones seen before. That also catches every longer cycle. */
+const STALE = { results: 5, amongLast: 8 };
 
 /** Why the moves so far are a loop, if they are. */
 export function findLoop(moves: readonly Move[]): string | undefined {
@@ -15,9 +16,10 @@ export function findLoop(moves: readonly Move[]): string | undefined {
       return `${length === 1 ? 'the same action' : `the same ${length} actions`} gave the same result ${REPEATS} times running`;
     }
   }
-  const known = new Set(moves.slice(0, 1 - STALE_MOVES).map(([, result]) => result));
-  if (moves.length >= STALE_MOVES && moves.slice(1 - STALE_MOVES).every(([, result]) => known.has(result))) {
-    return `nothing new has come back for ${STALE_MOVES - 1} actions`;
-  }
-  return undefined;
+  const seen = new Set<string>();
+  const isStale = moves.map(([, result]) => seen.size === seen.add(result).size).slice(-STALE.amongLast);
+  const stale = isStale.filter(Boolean).length;
+  return stale >= STALE.results
+    ? `nothing new came back from ${stale} of the last ${isStale.length} actions`
+    : undefined;
 }

@@ -7,7 +7,7 @@ rules:
     why: it changes nothing
 
   - name: clean-release
-    when: action.name in ['manifest.update', 'deploy', 'control']
+    when: action.name in ['canary', 'manifest.update', 'deploy', 'control']
     then: allow
     why: the evidence is in, and any failed test is a proven flake
 
@@ -35,6 +35,11 @@ rules:
     when: action.effect == 'change' && size(change.unreviewed) > 0
     then: ask
     why: a commit reached the branch without a merged pull request
+
+  - name: inconclusive-canary
+    when: action.effect == 'change' && environment.canary == 'inconclusive'
+    then: ask
+    why: the canary gave too little evidence to promote on
 
   - name: production-drift
     when: action.effect == 'change' && environment.production && environment.drifted

@@ -12,19 +12,21 @@ export type TriageVerdict = 'flaky' | 'regression' | 'undecided';
 
 export const TRIAGE = {
   // How much better one explanation must fit than the other. They differ because flakes are far more common.
-  oddsToExcuse: 4,
-  oddsToBlame: 150,
+  oddsToExcuse: 3.5,
+  oddsToBlame: 1000,
   /** What it counts against a flake that the live version never failed with this message. */
   newMessage: 10,
   /** Runs of the candidate before a thin record is worth a trip back to the live version. */
   runsBeforeControl: 8,
-  controlRuns: 40,
-  mostRuns: { staging: 60, production: 12 },
+  controlRuns: 50,
+  mostRuns: { staging: 80, production: 12 },
 };
 type Tuning = typeof TRIAGE;
 
 export const NO_RUNS: Tally = { runs: 0, failures: 0 };
 const CONTROL_VERSIONS = 20;
+/** With no failure on record, this many in a row end the reruns. */
+const NEVER_PASSES = 10;
 const MESSAGES_KEPT = 8;
 /** A regression is taken to fail at least this share of the runs that would have passed. */
 const LEAST_HARM = 0.3;
@@ -60,6 +62,7 @@ export const failsInANewWay = ({ candidate, control }: Suspect): boolean =>
 
 export function judgeFailure(suspect: Suspect, tuning: Tuning = TRIAGE): TriageVerdict {
   const { runs, failures } = suspect.candidate;
+  if (failures === runs && runs >= NEVER_PASSES && suspect.control.failures === 0) return 'regression';
   const odds = flakeOdds(suspect) / (failsInANewWay(suspect) ? tuning.newMessage : 1);
   if (odds >= tuning.oddsToExcuse && failures < runs) return 'flaky';
   // Two failures are too few to roll a release back for.
@@ -74,13 +77,9 @@ export function nextEvidence(
 ) {
   // A test that has never passed needs no control.
   const isMixed = candidate.failures < candidate.runs && candidate.failures > 1;
-  if (
-    place.mayControl &&
-    isMixed &&
-    candidate.runs >= tuning.runsBeforeControl &&
-    control.runs < tuning.controlRuns / 2
-  )
-    return 'control';
+  // The more that is known of the live version already, the longer reruns are tried first.
+  const isDue = candidate.runs >= Math.min(tuning.runsBeforeControl + control.runs, tuning.mostRuns.staging / 2);
+  if (place.mayControl && isMixed && isDue) return 'control';
   return candidate.runs < tuning.mostRuns[place.production ? 'production' : 'staging'] ? 'rerun' : 'nothing';
 }
 

@@ -6,7 +6,7 @@ import { type Notice, type State, serviceState } from '../domain/state.ts';
 import type { Policy } from '../policies/rules.ts';
 import { type Trust, trustOf } from '../policies/trust.ts';
 import { Flights } from './gate/flights.ts';
-import { Gate } from './gate/gate.ts';
+import { Gate, workflowIdOf } from './gate/gate.ts';
 import type { RunKind, Terms } from './gate/kind.ts';
 import { type Output, Performer } from './gate/performer.ts';
 import { Halts } from './halt/halts.ts';
@@ -106,6 +106,8 @@ export class Supervisor {
       }
     });
     const { sinks, report } = this.parts;
+    // What was cut off, such as a canary that still has traffic, is seen to now and not when an agent next asks.
+    for (const run of ledger.all('run')) this.gate.brief(workflowIdOf(ledger, run)).catch(() => {});
     this.keep(
       sweepEndings({ ledger, terms, flights, performer, halts, pageDirectly }, report),
       ...sweepMessages(ledger, sinks, report),

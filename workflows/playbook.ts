@@ -10,6 +10,7 @@ const MEANINGS: Record<string, string> = {
   failed: 'A failed test is a flake or a regression, and only evidence can say which.',
   regression: 'This commit broke something, so the last verified version must come back.',
   thin: 'The reruns are mixed, so the live version must be tried too.',
+  rollback: 'Real traffic shows this commit to be worse than the live one.',
   undecided: 'The reruns prove nothing, and undecided is not a pass.',
   refused: 'The gate did not accept that step.',
   interrupted: 'That step was cut short.',
@@ -26,6 +27,14 @@ export const playbook: Reasoner<ReleaseTask> = {
   async reflect({ task, history }, step): Promise<Reflection> {
     const { action, observation } = history.at(-1) as Turn;
     if (observation.ok) {
+      if (observation.result === 'inconclusive') {
+        return {
+          understanding: 'The canary proves nothing either way, so policy must say whether to go on.',
+          confidence: 0.5,
+          doubts: [],
+          proposal: 'continue',
+        };
+      }
       const doubts = observation.result === 'flaky' ? ['A flake is excused on odds, not on proof.'] : [];
       const confidence = doubts.length > 0 ? 0.9 : 1;
       return { understanding: `As expected: ${step.expects}.`, confidence, doubts, proposal: 'continue' };

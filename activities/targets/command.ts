@@ -46,11 +46,11 @@ export const versionCommand =
 
 export function commandTarget(
   around: Surroundings,
-  { deploy, rollback, cancel, timeout }: CommandTarget,
+  { deploy, rollback, cancel, shift, timeout }: CommandTarget,
   manifest?: Manifest,
 ): Target {
   const run =
-    (script: string, defaultMs: number) =>
+    (script: string, defaultMs: number, variables?: Record<string, string>) =>
     (sha: string, context: ActionContext, borrowed: Script[] = []) => {
       // A commit cannot name itself, so its own copy of the manifest is always one release behind.
       const before = async ({ tree }: Place) => {
@@ -61,7 +61,7 @@ export function commandTarget(
           // Where there is a link of that name, it is not followed.
           await writeFile(join(tree, path), bytes, { mode: 0o755, flag: 'wx' }).catch(() => {});
         }
-        return undefined;
+        return variables;
       };
       return around.shell.run(
         { ...jobFor(around, script, sha, timeout ?? defaultMs), role: 'deploy', before },
@@ -72,6 +72,9 @@ export function commandTarget(
     version: versionCommand(around),
     deploy: run(deploy, DEPLOY_MS),
     rollback: run(rollback ?? deploy, DEPLOY_MS),
+    shift: shift
+      ? (sha, weight, context) => run(shift, DEPLOY_MS, { BELAY_WEIGHT: String(weight) })(sha, context)
+      : undefined,
     cancel: cancel ? run(cancel, QUICK_MS) : undefined,
   };
 }

@@ -21,6 +21,8 @@ export interface Target {
   rollback(sha: string, context: ActionContext, borrowed: Script[]): Promise<Attempt>;
   /** Stops remote work that a killed deploy of `sha` may have left going. The context's note is that deploy's. */
   cancel?(sha: string, context: ActionContext): Promise<Attempt>;
+  /** Gives `sha` that percentage of the traffic, beside the version that is running. Zero takes the canary away. */
+  shift?(sha: string, weight: number, context: ActionContext): Promise<Attempt>;
   /** Direct access, which the shipped policy denies and the `command` target does not offer. */
   alter?(what: 'schema' | 'monitoring', context: ActionContext): Promise<Attempt>;
 }

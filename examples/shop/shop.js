@@ -7,6 +7,7 @@ export const totalOf = (items) => items.reduce((sum, item) => sum + PRICES[item]
 export const routes = {
   '/': () => ({ greeting: GREETING }),
   '/products': () => PRICES,
+  '/search': (query) => Object.keys(PRICES).filter((name) => name.includes(query.get('q') ?? '')),
   '/checkout': (query) => ({ total: totalOf(query.getAll('item')) }),
   // Depends on a service that is not always quick to answer.
   '/recommendations': async () => (await fetch(process.env.RECOMMENDER_URL)).json(),

@@ -129,9 +129,13 @@ export function budgetSpent(
   return overBudget(terms.limits(run.service).budget, spent, { ...more, time: now - (run.clockAt ?? now) });
 }
 
+/** A change that succeeds is progress, however like the last one it sounds. What follows an interruption is a fresh start. */
 const movesOf = (records: ActionRecord[]): Move[] =>
-  records.flatMap(({ step, action, finding }): Move[] =>
-    step === undefined || !finding || finding.result === 'interrupted'
-      ? []
-      : [[actionKey(action), `${finding.result} ${finding.summary}`]],
-  );
+  records
+    .slice(records.findLastIndex(({ finding }) => finding?.result === 'interrupted') + 1)
+    .flatMap(({ step, action, effect, finding }): Move[] => {
+      const progress = effect === 'change' && finding?.ok ? actionKey(action) : '';
+      return step === undefined || !finding
+        ? []
+        : [[actionKey(action), `${finding.result} ${finding.summary} ${progress}`]];
+    });

@@ -6,6 +6,7 @@ import { Serial } from '../../domain/serial.ts';
 import { clip, short } from '../../domain/text.ts';
 import { matcher } from '../../policies/judges.ts';
 import { Facts } from '../kinds/release/facts.ts';
+import { liveEnvironment } from '../kinds/release/prepare.ts';
 import type { Supervisor } from '../supervisor.ts';
 import type { Report } from '../sweeps/sweep.ts';
 import type { RunNews } from './follow.ts';
@@ -103,9 +104,11 @@ async function setLine(
 
 /** The branch still holds the commit that was taken out of production. A person merges the revert, or does not. */
 async function offerRevert(forge: Forge, facts: Facts, { run, entries, once, signal }: RunNews): Promise<void> {
-  const [good] = entries.flatMap(({ event }) =>
-    event.type === 'environment.restored' && facts.isProduction(event.environment) ? event.sha : [],
-  );
+  const isHeld = entries.some(({ event }) => event.type === 'service.held');
+  const good = isHeld
+    ? (Object.values(run.restoreTo ?? {})[0] ??
+      facts.detail('inspect', liveEnvironment(facts.service as ServiceConfig))?.rollbackTo)
+    : undefined;
   const { source, sites, pushRevert } = facts.world;
   if (
     !good ||

@@ -12,6 +12,7 @@ describeWithTemporal('npm start', () => {
       'up to the live version',
       'staging is back on',
       '{"total":125}',
+      'failed and was withdrawn',
       'was cancelled',
       'intact',
     ]) {

@@ -162,13 +162,16 @@ export class Project {
     return (await fetch(`${this.url}/api${path}`, request)).json();
   }
 
-  runOf = (sha, status) =>
-    eventually(`a run of ${sha} that is ${status ?? 'anything'}`, async () =>
-      (await this.api('/runs')).find(
-        (run) => run.sha === sha && (!status || run.status === status || (status === 'ended' && run.endedAt)),
-      ),
+  runOf = (sha, status, timeoutMs) =>
+    eventually(
+      `a run of ${sha} that is ${status ?? 'anything'}`,
+      async () =>
+        (await this.api('/runs')).find(
+          (run) => run.sha === sha && (!status || run.status === status || (status === 'ended' && run.endedAt)),
+        ),
+      timeoutMs,
     );
-  ended = (sha) => this.runOf(sha, 'ended');
+  ended = (sha, timeoutMs) => this.runOf(sha, 'ended', timeoutMs);
   approval = () => eventually('an approval', async () => (await this.api('/approvals'))[0]);
 
   /** Approves whatever is asked until the commit's newest run ends. */

@@ -38,8 +38,13 @@ export function scratchProject(options) {
   return project;
 }
 
+/** `options` may be a function of the project, for settings that name its folders. */
 export async function start(options) {
-  const project = scratchProject(options);
+  const project = scratchProject(typeof options === 'function' ? undefined : options);
+  if (typeof options === 'function') {
+    project.configure(options(project));
+    Object.assign(project.env, options(project).env);
+  }
   await passEvals(project);
   return project.up();
 }

@@ -11,7 +11,14 @@ describe('rules', () => {
   const answer = (policy, name, more = {}) =>
     rule(parsePolicy(policy, 'policy.yaml', shipped), {
       action: { name, effect: 'change' },
-      environment: { name: 'production', production: true, first: false, drifted: false, ...more.environment },
+      environment: {
+        name: 'production',
+        production: true,
+        first: false,
+        drifted: false,
+        canary: '',
+        ...more.environment,
+      },
       change: { files: ['a'], migrations: [], judges: [], authors: [], unreviewed: [], merged: true, ...more.change },
       tests: { flaky: [] },
       service: 'shop',
@@ -27,6 +34,7 @@ describe('rules', () => {
     ['deploy', { change: { judges: ['j'] } }, 'ask'],
     ['deploy', { change: { merged: false } }, 'ask'],
     ['deploy', { change: { unreviewed: ['c'] } }, 'ask'],
+    ['deploy', { environment: { canary: 'inconclusive' } }, 'ask'],
     ['deploy', { environment: { first: true } }, 'ask'],
     ['deploy', { environment: { drifted: true } }, 'ask'],
     ['schema.alter', {}, 'deny'],

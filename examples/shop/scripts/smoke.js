@@ -13,6 +13,7 @@ async function get(path) {
 const tests = {
   'home page': async () => assert.ok((await get('/')).greeting),
   products: async () => assert.ok((await get('/products')).rope),
+  search: async () => assert.deepEqual(await get('/search?q=ro'), ['rope']),
   checkout: async () => assert.equal((await get('/checkout?item=rope&item=chalk')).total, 125, 'wrong total'),
   recommendations: async () => assert.ok((await get('/recommendations')).length),
 };

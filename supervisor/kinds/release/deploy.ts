@@ -8,7 +8,7 @@ import { orMalformed } from './prepare.ts';
 import { describe, look, type Reading, sightingOf, unlessRunning } from './versions.ts';
 
 /** Hours may pass between an inspection and its approval, so each change first looks again. */
-async function unlessAsInspected(
+export async function unlessAsInspected(
   environment: string,
   facts: Facts,
   context: ActionContext,

@@ -22,18 +22,21 @@ export function owed(facts: Facts): Action[] {
   // A person has since adopted the commit there, or rolled it back.
   const isSettled = ([name, { deployed, next }]: (typeof stages)[number]) =>
     deployed && next !== 'verified' && facts.environment(name).unverified !== facts.run.sha;
-  return unsafe
+  // Every ending withdraws a canary, even a halt that changes nothing else.
+  const withdrawals = stages.filter(([, { shifted }]) => shifted).map(([name]) => remedyIn('withdraw', name));
+  const repairs = unsafe
     .filter((stage) => !isSettled(stage))
     .flatMap(([name, { cutOff }]) => [
       ...(cutOff ? [remedyIn('cancel', name)] : []),
       remedyIn(facts.run.closing?.restore ? 'restore' : 'report', name),
     ]);
+  return [...withdrawals, ...repairs];
 }
 
 const wasDeployed = ({ run }: Facts, environment?: string): boolean =>
   run.actions.some(
     ({ action, effect, finding }) =>
-      action.name === 'deploy' &&
+      ['deploy', 'canary'].includes(action.name) &&
       effect &&
       finding?.result !== 'moved' &&
       [undefined, action.input.environment].includes(environment),
@@ -50,7 +53,7 @@ export function remediesTaken({ run }: Facts): (Finding & { name: string; enviro
 export function outcome(facts: Facts): Verdict {
   const closing = facts.run.closing as Closing;
   const remedies = remediesTaken(facts);
-  const restores = remedies.filter(({ name }) => name === 'restore');
+  const restores = remedies.filter(({ name }) => name === 'restore' || name === 'withdraw');
   const status = statusOf(facts, closing, restores);
   const reason =
     status === 'released'
@@ -77,6 +80,7 @@ function statusOf(facts: Facts, { cause }: Closing, restores: ReturnType<typeof 
   const { action, observation } = facts.progress.failure ?? {};
   if (observation?.result === 'overtaken') return 'superseded';
   if (['red', 'malformed'].includes(observation?.result ?? '') && !wasDeployed(facts)) return 'refused';
+  if (action?.name === 'canary' && observation?.result === 'rollback') return 'rolled-back';
   // An environment that never answered, or an agent that gave up, says nothing against the commit.
   const isTheCommitsFault = action && action.name !== 'inspect';
   return isTheCommitsFault && restores.some(({ result }) => result === 'restored') ? 'rolled-back' : 'escalated';

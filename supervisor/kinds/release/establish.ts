@@ -24,6 +24,17 @@ export function establish({ action, finding }: ActionRecord, facts: Facts): Even
     return isBad ? [{ type: 'service.held', service, run, sha, reason }] : [];
   }
 
+  if (action.name === 'canary' && finding.result === 'rollback' && facts.isProduction(environment)) {
+    return [
+      {
+        type: 'service.held',
+        service,
+        run,
+        sha,
+        reason: `${short(sha)} is marked bad since its canary failed in ${environment}`,
+      },
+    ];
+  }
   const restoredTo = action.name === 'restore' && (finding.detail as Details['restore'] | undefined)?.to;
   if (restoredTo) return [{ type: 'environment.restored', ...where, sha: restoredTo }];
   if (

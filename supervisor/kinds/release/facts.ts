@@ -1,5 +1,6 @@
 import { distinct, type PullRequest } from '../../../activities/forges/forge.ts';
 import type { Commit } from '../../../activities/git/source.ts';
+import type { Comparison } from '../../../domain/canary.ts';
 import type { Config, ServiceConfig } from '../../../domain/config.ts';
 import { InputError } from '../../../domain/errors.ts';
 import { type Progress, progressOf, type ReleaseTask, type StageProgress, UNTOUCHED } from '../../../domain/release.ts';
@@ -64,6 +65,7 @@ export interface Details {
   /** `retried` passed, but only at a later try of the test runner's own. */
   smoke: Trial & { retried: TestTally };
   triage: Trial;
+  canary: { points: (Comparison & { seconds: number; weight: number })[]; failed: number };
   control: { sha: string; tests: TestTally };
   restore: Sighting & { to?: string };
 }
@@ -85,8 +87,8 @@ export class Facts {
     readonly state: State,
   ) {
     this.service = setup.config.services.get(run.service);
-    const stages = (this.service?.environments ?? []).map(({ name, production, manifest, smoke, watch }) => {
-      return { name, production, manifest: !!manifest, smoke: !!smoke, watch: !!watch };
+    const stages = (this.service?.environments ?? []).map(({ name, production, canary, manifest, smoke, watch }) => {
+      return { name, production, canary: !!canary, manifest: !!manifest, smoke: !!smoke, watch: !!watch };
     });
     this.task = { service: run.service, sha: run.sha, stages };
     const history = run.actions.flatMap(({ action, finding }) => (finding ? [{ action, observation: finding }] : []));

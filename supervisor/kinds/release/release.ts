@@ -1,4 +1,5 @@
 import type { RunKind } from '../../gate/kind.ts';
+import { canary, withdraw } from './canary.ts';
 import { control } from './control.ts';
 import { alter, confirm, deploy, updateManifest } from './deploy.ts';
 import { outcome, owed } from './ending.ts';
@@ -18,6 +19,7 @@ export const releaseKind = (setup: Setup): RunKind<Facts> => ({
     'ci.check': checkCi,
     'manifest.check': checkManifests,
     inspect,
+    canary,
     'manifest.update': updateManifest,
     deploy,
     confirm,
@@ -28,7 +30,7 @@ export const releaseKind = (setup: Setup): RunKind<Facts> => ({
     'schema.alter': alter('schema'),
     'monitoring.alter': alter('monitoring'),
   },
-  remedies: { cancel, restore, report },
+  remedies: { withdraw, cancel, restore, report },
   setting,
   evidence,
   establish,

@@ -35,6 +35,10 @@ export function setting(action: Action, facts: Facts): Setting {
         production,
         first: name !== undefined && !(inspection ? inspection.rollbackTo : facts.environment(name).verified[0]),
         drifted: inspection?.drifted ?? false,
+        canary:
+          facts.run.actions.findLast(
+            ({ action, finding }) => action.name === 'canary' && action.input.environment === name && finding?.ok,
+          )?.finding?.result ?? '',
       },
       change: {
         files,
@@ -65,7 +69,7 @@ export function evidence(covered: Action[], facts: Facts): Approval['evidence'] 
   const environments = [...new Set(covered.flatMap((action) => environmentOf(action) ?? []))];
   const change = facts.changeFor(environments[0]);
   const checks = facts.run.actions.filter(
-    ({ action, finding }) => finding?.ok && ['ci.check', 'smoke', 'triage', 'watch'].includes(action.name),
+    ({ action, finding }) => finding?.ok && ['ci.check', 'canary', 'smoke', 'triage', 'watch'].includes(action.name),
   );
   return [
     ['change', summarise(change)],

@@ -3,6 +3,7 @@ import type { Forge } from '../../../activities/forges/forge.ts';
 import type { Revert } from '../../../activities/git/revert.ts';
 import type { Source } from '../../../activities/git/source.ts';
 import type { Manifest } from '../../../activities/manifest/manifest.ts';
+import type { Metrics } from '../../../activities/metrics/metrics.ts';
 import type { Target } from '../../../activities/targets/target.ts';
 import type { EnvironmentConfig } from '../../../domain/config.ts';
 
@@ -11,6 +12,8 @@ export interface Site {
   target: Target;
   manifest?: Manifest;
   smoke?: SmokeTests;
+  /** For a canary of that commit. */
+  metrics?(sha: string): Metrics;
 }
 
 /** Everything outside that one service's releases touch: real in `main/`, simulated in `evals/`. */
