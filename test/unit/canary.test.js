@@ -156,6 +156,7 @@ describe('a recording', () => {
     [CLEAN.replace(',3\n', ',-3\n'), /a.csv:3: /],
     [CLEAN.replace(',3\n', ',300\n'), /a.csv:3: canary_errors is more than/],
     [`${CLEAN}30,1,0,1,0`, /a.csv:4: second 30 is on line 3 too/],
+    [CLEAN.replace('\n30,', '\n#DIV/0!,'), /a.csv:3: seconds is/],
     ['', /no header/],
   ])('%j is refused', (text, message) => expect(() => readRecording('a.csv', text)).toThrow(message));
 });
