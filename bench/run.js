@@ -3,6 +3,7 @@ import { cpus } from 'node:os';
 import { canary } from './canary/report.js';
 import { halts, releases } from './core.js';
 import { flakes } from './flakes.js';
+import { fleet } from './fleet.js';
 import { gate } from './gate.js';
 import { inbound } from './inbound.js';
 import { loops } from './loops.js';
@@ -14,6 +15,7 @@ const BENCHMARKS = {
   halts: timings(halts),
   releases: timings(releases),
   inbound: timings(inbound),
+  fleet: timings(fleet),
   canary,
   flakes,
   loops,

@@ -6,7 +6,7 @@ import { wholeNumber } from './options.ts';
 import { type Flags, progress, result } from './output.ts';
 import * as render from './render.ts';
 
-async function up(options: Flags & { port: number }): Promise<void> {
+async function up(options: Flags & { host: string; port: number }): Promise<void> {
   const [{ up }, { Teardown }] = await Promise.all([import('../main/up.ts'), import('../main/surroundings.ts')]);
   const teardown = new Teardown();
   let isStopping = false;
@@ -19,7 +19,7 @@ async function up(options: Flags & { port: number }): Promise<void> {
   try {
     const running = await up(
       installationFolder(),
-      options.port,
+      options,
       (line) => progress(`${render.clock(Date.now())}  ${line}`),
       teardown,
     );
@@ -44,11 +44,18 @@ export function addLocalCommands(program: Command): void {
     .command('up')
     .description('start the supervisor, the agent and, unless you have one, Temporal')
     .option('--port <n>', 'where the API listens on 127.0.0.1 (default: any free port)', wholeNumber(0, 65_535))
+    .option('--host <address>', 'listen elsewhere; put TLS in front, since tokens pass through it', '127.0.0.1')
     .action((options) => up({ port: 0, ...options }));
+
+  program
+    .command('agent')
+    .description('run one more agent process, for the Temporal cluster in TEMPORAL_ADDRESS')
+    .action(async () => void (await import('../main/agent.ts')));
 
   program
     .command('judge <file...>')
     .description('replay recorded canary counts through the default judge, offline')
+    .option('--bake <time>', 'the least time before promotion (default: 10m)')
     .action(async (files: string[], flags: Flags) => (await import('./judge-command.ts')).judge(files, flags));
 
   program

@@ -90,6 +90,17 @@ export const services = (views: ServiceView[]): string =>
         .filter(Boolean)
         .join('\n');
     })
+    .concat(
+      [
+        ...new Set(
+          views.flatMap(({ findings }) =>
+            findings.map(
+              ({ about, scope, run, evidence }) => `Found by ${run} (${about} in ${scope}): ${clip(evidence, 200)}`,
+            ),
+          ),
+        ),
+      ].join('\n') || [],
+    )
     .join('\n\n');
 
 export const approval = ({

@@ -3,12 +3,21 @@ import type { TokenView } from '../domain/views.ts';
 import { get, installationFolder, post } from './client.ts';
 import { type Flags, paint, progress, result, table } from './output.ts';
 
+async function ask(question: string, suggestion: string): Promise<string | undefined> {
+  if (!process.stdin.isTTY || !process.stderr.isTTY) return undefined;
+  const terminal = (await import('node:readline/promises')).createInterface({
+    input: process.stdin,
+    output: process.stderr,
+  });
+  return (await terminal.question(`${question} [${suggestion}] `).finally(() => terminal.close())).trim() || undefined;
+}
+
 export function addSetupCommands(program: Command): void {
   program
     .command('init')
     .description('write a belay.yaml for this repository')
     .action(async (flags: Flags) => {
-      const written = await (await import('../main/init.ts')).init(process.cwd());
+      const written = await (await import('../main/init.ts')).init(process.cwd(), ask);
       result(flags, written, ({ file, todo }) =>
         [`Wrote ${file}. Next:`, ...todo.map((step, index) => `${index + 1}. ${step}`)].join('\n'),
       );

@@ -71,3 +71,22 @@ export const People = z
       }
     }
   });
+
+export const Registry = orJust(
+  'url',
+  keys({ url: httpUrl, username: text.optional(), password: text.optional(), timeout: duration.prefault('30m') }),
+);
+
+export const Temporal = keys({
+  address: text,
+  namespace: text.default('default'),
+  /** Tells installations on one namespace apart. */
+  queue: name.default('main'),
+  apiKey: text.optional(),
+  tls: z
+    .preprocess(
+      (value) => (value === true ? {} : value),
+      z.union([z.literal(false), keys({ ca: text.optional(), cert: text.optional(), key: text.optional() })]),
+    )
+    .optional(),
+});

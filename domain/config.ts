@@ -1,7 +1,19 @@
 import { z } from 'zod';
 import { canarySchema } from './canary.ts';
-import { Forge, Notify, People, Slack } from './config-services.ts';
-import { byKey, chosen, duration, keys, listOf, name, oneOf, orJust, pathInRepository, text } from './schema-parts.ts';
+import { Forge, Notify, People, Registry, Slack, Temporal } from './config-services.ts';
+import {
+  byKey,
+  chosen,
+  duration,
+  keys,
+  listOf,
+  name,
+  oneOf,
+  orJust,
+  pathInRepository,
+  taking,
+  text,
+} from './schema-parts.ts';
 
 export const LEVELS = ['hitl', 'on-rails', 'afk'] as const;
 export type Level = (typeof LEVELS)[number];
@@ -48,12 +60,49 @@ const ActionsTarget = keys({
 });
 export type ActionsTarget = z.infer<typeof ActionsTarget>;
 
-const Target = byKey('kind', { command: CommandTarget, 'github-actions': ActionsTarget });
+const inCluster = {
+  kubeconfig: text.optional(),
+  context: text.optional(),
+  namespace: name,
+  deployment: name.optional(),
+  statefulSet: name.optional(),
+  timeout: duration.optional(),
+};
+const NAMES_A_WORKLOAD = 'needs either `deployment` or `statefulSet`. Give one of them.';
+const namesAWorkload = ({ deployment, statefulSet }: { deployment?: string; statefulSet?: string }) =>
+  !deployment !== !statefulSet;
+const controlledFrom = (namespace: string) =>
+  orJust('name', keys({ name, namespace: name.default(namespace) })).optional();
+
+const KubernetesTarget = keys({
+  kind: oneOf(['kubernetes']),
+  ...inCluster,
+  route: name.optional(),
+  service: name.optional(),
+}).refine(namesAWorkload, NAMES_A_WORKLOAD);
+const GitOpsTarget = keys({
+  kind: oneOf(['gitops']),
+  ...inCluster,
+  argocd: controlledFrom('argocd'),
+  flux: controlledFrom('flux-system'),
+})
+  .refine(namesAWorkload, NAMES_A_WORKLOAD)
+  .refine(({ argocd, flux }) => !argocd !== !flux, 'needs either `argocd` or `flux`. Give one of them.');
+
+const Target = byKey('kind', {
+  command: CommandTarget,
+  'github-actions': ActionsTarget,
+  kubernetes: KubernetesTarget,
+  gitops: GitOpsTarget,
+});
 
 const Checks = keys({ checks: listOf(text).pipe(z.array(z.string()).min(1)), timeout: duration.prefault('1h') });
 export type Checks = z.infer<typeof Checks>;
 
-const Ci = chosen<Command | Checks>((value) => (Object(value).checks === undefined ? orJust('run', Command) : Checks));
+const Ci = taking(
+  [z.string(), Command, Checks],
+  chosen<Command | Checks>((value) => (Object(value).checks === undefined ? orJust('run', Command) : Checks)),
+);
 
 const Repository = orJust(
   'url',
@@ -69,7 +118,7 @@ const Manifest = keys({
   path: pathInRepository,
   key: text.optional(),
   repository: Repository.optional(),
-  via: oneOf(['push']).default('push'),
+  via: oneOf(['push', 'pull-request']).default('push'),
 });
 export type ManifestConfig = z.infer<typeof Manifest>;
 
@@ -80,6 +129,8 @@ const Environment = keys({
   name,
   production: z.boolean().optional(),
   url: text.optional(),
+  lock: name.optional(),
+  scope: name.optional(),
   manifest: orJust('path', Manifest).optional(),
   target: Target,
   canary: Canary.optional(),
@@ -102,6 +153,8 @@ export const Service = keys({
   ci: Ci,
   paths: listOf(pathInRepository).optional(),
   migrations: listOf(pathInRepository).optional(),
+  after: listOf(name).default([]),
+  registry: Registry.optional(),
   judges: listOf(pathInRepository).default([]),
   image: text.regex(/\{sha(:([7-9]|[1-3]\d|40))?\}/, 'must contain {sha}, or {sha:7} to {sha:40}.').optional(),
   budget: keys({
@@ -126,7 +179,10 @@ export const Settings = keys({
   notify: Notify,
   slack: Slack.optional(),
   people: People,
-  temporal: keys({ address: text, namespace: text.default('default') }).optional(),
+  concurrency: z.int().min(1).default(16),
+  agents: z.int().min(0).max(32).default(1),
+  ledger: text.optional(),
+  temporal: Temporal.optional(),
   defaults: z.record(z.string(), z.unknown()).nullish(),
   services: z.record(name, z.record(z.string(), z.unknown()).nullable()),
 });
@@ -153,5 +209,7 @@ export const imageFor = (template: string, sha: string): string =>
 /** Every setting of a service that runs something through the shell. */
 export const commandsOf = ({ ci, environments }: Pick<ServiceConfig, 'ci' | 'environments'>) => [
   ...('checks' in ci ? [] : [ci]),
-  ...environments.flatMap(({ target, smoke, canary }) => [target, smoke ?? [], canary?.counts ?? []].flat()),
+  ...environments.flatMap(({ target, smoke, canary }) =>
+    ['env' in target ? target : [], smoke ?? [], canary?.counts ?? []].flat(),
+  ),
 ];

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import type { Event } from './events.ts';
 
 /** What the outside world is told of the action that it serves. */
 export interface ActionContext {
@@ -10,6 +11,8 @@ export interface ActionContext {
   /** What an earlier attempt wrote down with `remember`. */
   note?: string;
   remember(note: string): Promise<void>;
+  /** Records a fact that others should not have to wait for. */
+  announce(event: Event): Promise<void>;
 }
 
 /** For a look at the world that belongs to no run. */
@@ -19,4 +22,5 @@ export const looking = (signal: AbortSignal): ActionContext => ({
   signal,
   log() {},
   async remember() {},
+  async announce() {},
 });

@@ -1,5 +1,6 @@
 // Everything the ledger can record. A released format's events must stay readable for ever.
 import type { Level } from './config.ts';
+import type { SharedFinding } from './fleet.ts';
 import type { Action, Claim } from './protocol.ts';
 import type {
   Admission,
@@ -10,6 +11,7 @@ import type {
   Finding,
   Notice,
   Outcome,
+  Queue,
   Scope,
   TestTally,
 } from './state.ts';
@@ -31,12 +33,12 @@ interface Attempt {
 export type RunEvent = { run: string } & (
   | ({ type: 'run.admitted' } & Admission)
   | { type: 'run.resumed'; by?: string }
-  | { type: 'run.queued'; for: 'turn' | 'window' | 'halt'; why: string }
+  | { type: 'run.queued'; for: Queue; why: string; action?: Action }
   | { type: 'run.glass-broken'; by: string; reason: string }
   | ({ type: 'run.closing' } & Closing)
   | ({ type: 'run.ended'; record: 'credit' | 'reset' | 'keep' } & Outcome)
   | { type: 'agent.claimed'; step: number; claims: Claim[] }
-  | ({ type: 'action.started'; effect: Effect; permit?: Permit; reserved?: Cost } & Attempt)
+  | ({ type: 'action.started'; effect: Effect; permit?: Permit; locks?: string[]; reserved?: Cost } & Attempt)
   | ({ type: 'action.refused'; why: string } & Attempt)
   | { type: 'action.recovering'; id: string }
   | { type: 'action.noted'; id: string; note: string }
@@ -74,7 +76,13 @@ export type InstallationEvent =
   | { type: 'message.queued'; notice: Notice }
   | { type: 'message.sent'; id: string; to: string; last: boolean };
 
-export type Event = RunEvent | EnvironmentEvent | ServiceEvent | InstallationEvent;
+export type FleetEvent =
+  | ({ type: 'finding.recorded' } & Omit<SharedFinding, 'strength' | 'at'>)
+  | ({ type: 'finding.withdrawn' } & Pick<SharedFinding, 'about' | 'scope' | 'subject'>)
+  | { type: 'merge.approved'; id: string; joint: string; by: string; expiresAt: number }
+  | { type: 'merge.ended'; id: string };
+
+export type Event = FleetEvent | RunEvent | EnvironmentEvent | ServiceEvent | InstallationEvent;
 
 export interface Entry {
   seq: number;

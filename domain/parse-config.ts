@@ -16,7 +16,23 @@ export function parseConfig(text: string, fileName = 'belay.yaml'): Config {
     const service = parseService(file, name, merge(defaults ?? {}, own ?? {}));
     return [name, { ...service, autonomy: service.autonomy ?? settings.autonomy }] as const;
   });
-  return { ...settings, services: new Map(resolved) };
+  const config = { ...settings, services: new Map(resolved) };
+  if (settings.agents === 0 && !settings.temporal)
+    throw file.complaint(['agents'], 'is 0, so agents elsewhere need your own cluster. Add `temporal`.');
+  const checked = new Set<string>();
+  for (const name of config.services.keys()) checkOrder(file, config, [name], checked);
+  return config;
+}
+
+function checkOrder(file: YamlFile, config: Config, chain: string[], checked: Set<string>): void {
+  const name = chain.at(-1) as string;
+  const complain = (problem: string) => file.complaint(['after'], problem, [['services', name], ['defaults']]);
+  for (const earlier of checked.has(name) ? [] : (config.services.get(name)?.after ?? [])) {
+    if (!config.services.has(earlier)) throw complain(`names ${earlier}, which is not a service. Correct it.`);
+    if (chain.includes(earlier)) throw complain(`goes in a circle: ${[...chain, earlier].join(' after ')}. Break it.`);
+    checkOrder(file, config, [...chain, earlier], checked);
+  }
+  checked.add(name);
 }
 
 export function serviceNamed(config: Config, name: string): ServiceConfig {
@@ -61,8 +77,28 @@ function parseService(file: YamlFile, name: string, written: unknown) {
     if (environment.target.kind === 'github-actions' && service.forge?.kind !== 'github') {
       throw complain('target', 'needs GitHub. Add `forge: { kind: github }` to the service.');
     }
-    if (environment.canary && !('shift' in environment.target && environment.target.shift)) {
-      throw complain('canary', 'needs a way to move traffic. Add `shift` to the target.');
+    const { target, manifest } = environment;
+    if (
+      environment.canary &&
+      !(target.kind === 'command' ? target.shift : target.kind === 'kubernetes' && target.deployment)
+    ) {
+      throw complain(
+        'canary',
+        'needs a way to move traffic: a command target with `shift`, or a Kubernetes Deployment.',
+      );
+    }
+    if ('namespace' in target && !image) throw complain('target', 'needs an image to run. Add `image` to the service.');
+    if (target.kind === 'gitops' && !manifest)
+      throw complain('target', 'deploys by editing a file. Add `manifest` to the environment.');
+    // Merged into the release branch, the pull request would start a release of its own.
+    if (
+      manifest?.via === 'pull-request' &&
+      !(target.kind === 'gitops' && service.forge && ownerAndName(manifest.repository?.url ?? ''))
+    ) {
+      throw complain(
+        'manifest',
+        'goes by pull request only with a gitops target, a `forge`, and its own `repository` on that forge.',
+      );
     }
     const { outage, rollout, settle } = service.deadlines;
     const { timeout } = environment.target;

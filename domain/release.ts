@@ -12,7 +12,7 @@ export interface Stage {
   name: string;
   production: boolean;
   canary: boolean;
-  manifest: boolean;
+  manifest: 'none' | 'own-step' | 'is-the-deploy';
   smoke: boolean;
   watch: boolean;
 }
@@ -55,7 +55,7 @@ export const UNTOUCHED: StageProgress = {
 };
 
 export function progressOf({ stages }: ReleaseTask, history: readonly Turn[]): Progress {
-  const hasManifest = stages.some(({ manifest }) => manifest);
+  const hasManifest = stages.some(({ manifest }) => manifest !== 'none');
   const progress: Progress = {
     toPrepare: PREPARATIONS.filter((name) => name !== 'manifest.check' || hasManifest),
     stages: new Map(stages.map(({ name }) => [name, UNTOUCHED])),
@@ -78,7 +78,7 @@ export function progressOf({ stages }: ReleaseTask, history: readonly Turn[]): P
   return progress;
 }
 
-const UNCONFIGURED = { production: true, canary: false, manifest: false, smoke: false, watch: false };
+const UNCONFIGURED = { production: true, canary: false, manifest: 'none' as const, smoke: false, watch: false };
 const ORDER: StageAction[] = [
   'inspect',
   'canary',
@@ -96,7 +96,7 @@ function following(stage: Stage, done: StageAction): StageProgress['next'] {
   if (done === 'control') return 'triage';
   const skipped: Record<string, boolean> = {
     canary: !stage.canary,
-    'manifest.update': !stage.manifest,
+    'manifest.update': stage.manifest !== 'own-step',
     smoke: !stage.smoke,
     triage: true,
     control: true,

@@ -8,16 +8,30 @@ export const keys = <Shape extends z.ZodRawShape>(shape: Shape) =>
       code === 'unrecognized_keys' ? `is not a known key. Use: ${Object.keys(shape).join(', ')}.` : undefined,
   });
 
+/** For the JSON Schema: the shapes that a schema takes, where zod cannot see them. */
+export const SHAPES = new WeakMap<object, z.ZodType[]>();
+
+export function taking<Schema extends z.ZodType>(shapes: z.ZodType[], schema: Schema): Schema {
+  SHAPES.set(schema, shapes);
+  return schema;
+}
+
 export const oneOf = <const Values extends readonly [string, ...string[]]>(values: Values) =>
   z.preprocess((value) => (typeof value === 'string' ? value.trim().toLowerCase() : value), z.enum(values));
 
 /** A list, for which one item may stand alone. */
 export const listOf = <Item extends z.ZodType>(item: Item) =>
-  z.preprocess((value) => (typeof value === 'string' ? [value] : value), z.array(item));
+  taking(
+    [item, z.array(item)],
+    z.preprocess((value) => (typeof value === 'string' ? [value] : value), z.array(item)),
+  );
 
 /** A map, for which the value of its main key may stand alone. */
 export const orJust = <Schema extends z.ZodType>(key: string, schema: Schema) =>
-  z.preprocess((value) => (value === undefined || typeof value === 'object' ? value : { [key]: value }), schema);
+  taking(
+    [z.string(), schema],
+    z.preprocess((value) => (value === undefined || typeof value === 'object' ? value : { [key]: value }), schema),
+  );
 
 export const text = z.string().trim().min(1);
 
@@ -54,8 +68,9 @@ export const chosen = <T>(choose: (value: unknown) => z.ZodType<T>) =>
 
 export function byKey<Shapes extends Record<string, z.ZodType>>(key: string, shapes: Shapes) {
   const unknownShape = z.object({ [key]: z.enum(Object.keys(shapes)) });
-  return chosen((value) => {
+  const schema = chosen((value) => {
     const word = String(Object(value)[key]).trim().toLowerCase();
     return (Object.hasOwn(shapes, word) ? shapes[word] : unknownShape) as z.ZodType<z.infer<Shapes[keyof Shapes]>>;
   });
+  return taking(Object.values(shapes), schema);
 }

@@ -1,6 +1,8 @@
 // What the ledger's events add up to.
+import type { Fleet, Merge, SharedFinding } from './fleet.ts';
 import type { Action, Observation, Step } from './protocol.ts';
 
+export type Queue = 'turn' | 'slot' | 'window' | 'halt';
 export type Effect = 'think' | 'read' | 'change';
 export type Trigger = 'merge' | 'person' | 'retry' | 'rollback';
 export type FinalStatus =
@@ -48,6 +50,8 @@ export interface Reason {
   /** How many people the rule wants, if more than one. */
   approvers?: number;
   notAuthor?: boolean;
+  /** It does not depend on what the change is, so one answer may serve a whole merge. */
+  general?: boolean;
 }
 
 /** Who made a change, as git and the forge know them. */
@@ -64,6 +68,8 @@ export interface ApprovalRequest {
   /** Labelled lines for the person: the change, the evidence, the rollback target. */
   evidence: [label: string, text: string][];
   authors: Authors;
+  /** The id under which it may be answered together with the rest of its merge. */
+  joint?: string;
   expiresAt: number;
 }
 
@@ -74,7 +80,7 @@ export interface Approval extends ApprovalRequest {
 }
 
 export interface Closing {
-  cause: 'done' | 'halted' | 'stopped' | 'rejected' | 'escalated' | 'superseded' | 'rollback';
+  cause: 'done' | 'halted' | 'stopped' | 'rejected' | 'held' | 'escalated' | 'superseded' | 'rollback';
   reason: string;
   /** False only for a person's plain halt, after which nothing more changes. */
   restore: boolean;
@@ -93,6 +99,8 @@ export interface Admission {
   title: string;
   trigger: Trigger;
   by?: string;
+  /** Set if the same commit started runs in other services. */
+  merge?: string;
   /** For a person's rollback: where each environment goes. */
   restoreTo?: Record<string, string>;
   /** The environment whose deploy it cut short. */
@@ -111,7 +119,7 @@ export interface Run extends Admission {
   spent: Spend;
   /** When `spent.time` was last brought up to date; absent while the clock is stopped. */
   clockAt?: number;
-  waiting?: { for: 'turn' | 'window' | 'halt' | 'approval'; why: string };
+  waiting?: { for: Queue | 'approval'; why: string; action?: Action };
   /** A person has let it through windows and freezes. */
   glassBroken?: boolean;
   closing?: Closing;
@@ -126,6 +134,8 @@ export interface ServiceState {
   active?: string;
   lastActive?: string;
   latest?: string;
+  /** When the oldest run was admitted whose change is not released yet. */
+  unreleasedSince?: number;
   day: { date: string; spent: Spend };
   /** Clean releases of distinct commits in a row. */
   record: number;
@@ -176,7 +186,7 @@ export interface Halt {
 }
 
 export interface Notice {
-  topic: 'break-glass' | 'approval' | 'ended' | 'drift' | 'halt' | 'evals';
+  topic: 'merge' | 'break-glass' | 'approval' | 'ended' | 'drift' | 'halt' | 'evals';
   /** A page must wake someone. */
   page: boolean;
   text: string;
@@ -199,6 +209,9 @@ export interface Token {
 }
 
 export interface Documents {
+  fleet: Fleet;
+  finding: SharedFinding;
+  merge: Merge;
   /** By the hash of the secret. */
   token: Token;
   /** By follower: the last entry that it has dealt with. */

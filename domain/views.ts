@@ -24,6 +24,7 @@ export interface RunView {
   startedAt: string;
   endedAt?: string;
   supersededBy?: string;
+  merge?: string;
 }
 
 export interface StoryLine {
@@ -76,6 +77,8 @@ export interface ServiceView {
   /** The open runs, or else the last one. */
   runs: RunView[];
   problem?: string;
+  /** Shared findings that bear on it. */
+  findings: { about: string; scope: string; evidence: string; run: string; strength: number }[];
 }
 
 export interface TrustView {
@@ -131,6 +134,7 @@ export function runView(run: Run): RunView {
     startedAt: iso(run.admittedAt),
     endedAt: ended && iso(ended.at),
     supersededBy: closing?.supersededBy,
+    merge: run.merge,
   };
 }
 

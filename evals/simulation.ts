@@ -53,6 +53,7 @@ export function simulatedPipeline(service: ServiceConfig): ServiceConfig {
     repository,
     autonomy: 'hitl',
     judges: [],
+    after: [],
     ci: { run: 'simulated', env: [] },
   };
 }
@@ -97,6 +98,8 @@ export async function supervise(
     isolation: 'auto',
     notify: {},
     people: {},
+    concurrency: 1,
+    agents: 1,
     services: new Map([[service.name, service]]),
   };
   const supervisor = new Supervisor({

@@ -5,6 +5,7 @@ import { messageOf } from '../domain/errors.ts';
 import { pause } from '../domain/waiting.ts';
 import type { TemporalPlace } from '../supervisor/temporal.ts';
 import { built } from './paths.ts';
+import { variablesOf } from './temporal-place.ts';
 
 const RESTART_MS = 250;
 const LONGEST_RESTART_MS = 10_000;
@@ -16,11 +17,11 @@ export class AgentProcess extends EventEmitter<{ ready: [] }> {
   /** Starts another whenever it ends, until `signal` fires. */
   async keepAlive(
     sandbox: Sandbox,
-    { address, namespace, queue }: TemporalPlace,
+    place: TemporalPlace,
     signal: AbortSignal,
     report: (line: string) => void,
   ): Promise<void> {
-    const argv = [process.execPath, built('agent.js'), address, namespace, queue];
+    const argv = [process.execPath, built('agent.js')];
     for (let wait = RESTART_MS; !signal.aborted; wait = Math.min(wait * 2, LONGEST_RESTART_MS)) {
       let errors = '';
       const onOutput = (chunk: Buffer, stream: string) => {
@@ -32,7 +33,7 @@ export class AgentProcess extends EventEmitter<{ ready: [] }> {
         }
       };
       const cause = await sandbox
-        .run({ argv, cwd: '/', env: {}, signal, onOutput })
+        .run({ argv, cwd: '/', env: variablesOf(place), signal, onOutput })
         .then(() => /^\w*Error.*/m.exec(errors)?.[0] ?? lastLine(errors), messageOf);
       this.isReady = false;
       if (!signal.aborted) report(`The agent process ended${cause ? ` (${cause})` : ''}. Starting another.`);

@@ -1,19 +1,21 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { ServiceConfig } from '../domain/config.ts';
+import { execa } from 'execa';
+import { commandsOf, type ServiceConfig } from '../domain/config.ts';
 import { looking } from '../domain/context.ts';
 import { messageOf } from '../domain/errors.ts';
 import { short, some } from '../domain/text.ts';
 import type { Diagnosis } from '../domain/views.ts';
 import { within } from '../domain/waiting.ts';
+import { linesOf } from '../policies/judges.ts';
 import { commitAt } from '../supervisor/inbound/releases.ts';
 import { describe, readVersion } from '../supervisor/kinds/release/versions.ts';
 import { openChannels } from './channels.ts';
 import { Credentials } from './credentials.ts';
 import { readInstallation } from './installation.ts';
 import { type RealWorld, realWorlds } from './real-world.ts';
-import { openInstallationSandbox } from './surroundings.ts';
+import { openInstallationSandbox, openTemporal, Teardown } from './surroundings.ts';
 import { findTemporal } from './temporal-program.ts';
 
 const CHECK_MS = 45_000;
@@ -47,7 +49,7 @@ export async function doctor(folder: string, report: (line: string) => void): Pr
     await check('Temporal', async (signal) => {
       if (!config.temporal) return `a local server, from ${await findTemporal(report)}`;
       await (await import('../supervisor/temporal.ts'))
-        .temporalEngine({ ...config.temporal, queue: 'doctor' })
+        .temporalEngine(await openTemporal(real, credentials, report, new Teardown()))
         .running();
       signal.throwIfAborted();
       return `${config.temporal.address} answers`;
@@ -59,6 +61,7 @@ export async function doctor(folder: string, report: (line: string) => void): Pr
       await check('Slack', async () => {
         const signedIn = await slack.whoAmI();
         await checkSocket();
+        await slack.canPost();
         if (Object.values(config.people).some((person) => person.slack && person.roles.includes('approve')))
           return `signed in as ${signedIn}`;
         throw new Error('nobody can approve there. Give someone under `people` a `slack` id and the approve role');
@@ -76,7 +79,8 @@ export async function doctor(folder: string, report: (line: string) => void): Pr
   }
 }
 
-async function checkService({ name, ci, repository }: ServiceConfig, world: RealWorld, check: Check): Promise<void> {
+async function checkService(service: ServiceConfig, world: RealWorld, check: Check): Promise<void> {
+  const { name, ci, repository } = service;
   const { source, forge, connection } = world;
   if (
     !(await check(
@@ -86,9 +90,28 @@ async function checkService({ name, ci, repository }: ServiceConfig, world: Real
   )
     return;
   const sha = (await commitAt(source))?.sha ?? (await source.head());
+  await check(`${name}: commands`, async (signal) => {
+    const commands = commandsOf(service).filter(({ setup }) => !setup);
+    const lines = commands.flatMap((command) =>
+      linesOf(command).map((line) => ({ program: /^[\w./-]+(?=\s|$)/.exec(line)?.[0], cwd: command.cwd ?? '' })),
+    );
+    for (const { program, cwd } of lines) {
+      if (program?.startsWith('./') && !(await source.read(sha, join(cwd, program), signal)))
+        throw new Error(`${repository.branch} has no ${join(cwd, program)}. Commit it`);
+      if (
+        program &&
+        !program.includes('/') &&
+        (await execa('sh', ['-c', 'command -v "$0"', program], { reject: false })).failed
+      )
+        throw new Error(`${program} is not on PATH. Install it`);
+    }
+    return 'each starts with a program that exists';
+  });
   if (forge) {
     await check(`${name}: forge`, async (signal) => {
       const names = (await forge.checks(sha, signal)).map((each) => each.name);
+      const lacking = await forge.lacks(signal);
+      if (lacking) throw new Error(`${lacking}. docs/forges.md lists the permissions`);
       const absent = 'checks' in ci ? ci.checks.filter((each) => !names.includes(each)) : [];
       if (absent.length === 0)
         return `${connection?.repository} answers${'checks' in ci ? `, and ${short(sha)} has ${some(ci.checks)}` : ''}`;
@@ -107,9 +130,11 @@ async function checkService({ name, ci, repository }: ServiceConfig, world: Real
           { workflow_id: target.workflow },
           signal,
         );
-      const script = target.kind === 'command' ? /^\.\/(\S+)/.exec(target.deploy)?.[1] : undefined;
-      if (script && !target.setup && !(await source.read(sha, join(target.cwd ?? '', script), signal)))
-        throw new Error(`${repository.branch} has no ${script}. Commit it`);
+      if ((await world.manifestForges.get(environment)?.mayPush(signal)) === false) {
+        throw new Error(
+          "the manifest's branch is protected, so a restore could be refused or wait for a reviewer. Let Belay's account push to it",
+        );
+      }
       const { samples, problem, asked } = (await site.metrics?.(sha).read(looking(signal))) ?? {};
       if (samples && !samples.some(({ track, part }) => track === 'stable' && part === 'requests')) {
         throw new Error(

@@ -5,32 +5,28 @@ import type { Sandbox } from '../activities/process/sandbox.ts';
 import type { Event } from '../domain/events.ts';
 import type { EvalReport } from '../domain/views.ts';
 import type { Ledger } from '../supervisor/ledger/ledger.ts';
-import type { Installation, SettingsText } from './installation.ts';
+import type { TemporalPlace } from '../supervisor/temporal.ts';
+import type { Installation } from './installation.ts';
 import { built } from './paths.ts';
-
-export interface EvalJob {
-  settings: SettingsText;
-  address: string;
-  namespace: string;
-}
+import { variablesOf } from './temporal-place.ts';
 
 /** Runs the evals in a child process that holds no credentials, and records the grades. */
 export async function evaluate(
   { stateDir, text, fingerprints }: Installation,
   { ledger, sandbox, signal }: { ledger: Ledger; sandbox: Sandbox; signal: AbortSignal },
-  { address, namespace }: { address: string; namespace: string },
+  place: TemporalPlace,
 ): Promise<EvalReport> {
   const folder = join(stateDir, 'evals');
   const file = join(folder, 'job.json');
   mkdirSync(folder, { recursive: true });
-  writeFileSync(file, JSON.stringify({ settings: text, address, namespace } satisfies EvalJob));
+  writeFileSync(file, JSON.stringify(text));
 
   const output = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
   const argv = [process.execPath, built('evals.js'), file];
   const { exitCode } = await sandbox.run({
     argv,
     cwd: '/',
-    env: {},
+    env: variablesOf(place),
     readable: [folder],
     signal,
     onOutput: (chunk, stream) => output[stream].push(chunk),

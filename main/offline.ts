@@ -4,23 +4,33 @@ import { join } from 'node:path';
 import { InputError } from '../domain/errors.ts';
 import type { Audit, EvalReport } from '../domain/views.ts';
 import { audit } from '../supervisor/ledger/audit.ts';
-import { openLedger } from '../supervisor/ledger/sqlite.ts';
+import { Credentials } from './credentials.ts';
 import { evaluate } from './evaluation.ts';
 import { prepareFolder, readInstallation } from './installation.ts';
-import { openInstallationSandbox, openTemporal, Teardown } from './surroundings.ts';
+import { openInstallationLedger, openInstallationSandbox, openTemporal, Teardown } from './surroundings.ts';
+
+const NO_WAITING = {
+  onStandby() {
+    throw new InputError(
+      'A supervisor is active on this ledger elsewhere. Set BELAY_SERVER and BELAY_TOKEN to reach it.',
+    );
+  },
+  onLost() {},
+};
 
 export async function evaluateOffline(folder: string, report: (line: string) => void): Promise<EvalReport> {
   const installation = readInstallation(folder);
   prepareFolder(installation);
   const teardown = new Teardown();
   try {
-    const ledger = await openLedger(installation.stateDir);
+    const credentials = new Credentials({ ...installation.config, services: new Map() });
+    const ledger = await openInstallationLedger(installation, credentials, NO_WAITING);
     teardown.add(() => ledger.close());
     const sandbox = await openInstallationSandbox(installation, true);
     return await evaluate(
       installation,
       { ledger, sandbox, signal: new AbortController().signal },
-      await openTemporal(installation, report, teardown),
+      await openTemporal(installation, credentials, report, teardown),
     );
   } finally {
     await teardown.run();
@@ -28,9 +38,14 @@ export async function evaluateOffline(folder: string, report: (line: string) => 
 }
 
 export async function auditOffline(folder: string): Promise<Audit> {
-  const stateDir = join(folder, '.belay');
-  if (!existsSync(join(stateDir, 'ledger.db')))
+  const installation = readInstallation(folder);
+  if (!installation.config.ledger && !existsSync(join(installation.stateDir, 'ledger.db'))) {
     throw new InputError(`There is no ledger in ${folder}. Run this where \`belay up\` runs.`);
-  const ledger = await openLedger(stateDir);
+  }
+  const ledger = await openInstallationLedger(
+    installation,
+    new Credentials({ ...installation.config, services: new Map() }),
+    NO_WAITING,
+  );
   return audit(ledger).finally(() => ledger.close());
 }

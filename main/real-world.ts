@@ -1,8 +1,9 @@
 import { join, resolve } from 'node:path';
 import { commandCi, commandSmoke } from '../activities/checks/command.ts';
 import { forgeCi } from '../activities/checks/forge.ts';
+import { untilPushed } from '../activities/checks/registry.ts';
 import { Shell } from '../activities/commands/shell.ts';
-import type { GitHubApi } from '../activities/forges/github-api.ts';
+import type { Forge } from '../activities/forges/forge.ts';
 import { Branch } from '../activities/git/branch.ts';
 import { Mirror } from '../activities/git/mirror.ts';
 import { pushRevert } from '../activities/git/revert.ts';
@@ -10,18 +11,18 @@ import { Manifest } from '../activities/manifest/manifest.ts';
 import { commandMetrics } from '../activities/metrics/command.ts';
 import { prometheusMetrics } from '../activities/metrics/prometheus.ts';
 import type { Sandbox } from '../activities/process/sandbox.ts';
-import { commandTarget, type Surroundings, versionCommand } from '../activities/targets/command.ts';
-import { actionsTarget } from '../activities/targets/github-actions.ts';
-import type { Target } from '../activities/targets/target.ts';
-import type { RepositoryConfig, ServiceConfig } from '../domain/config.ts';
+import type { Surroundings } from '../activities/targets/command.ts';
+import { imageFor, type RepositoryConfig, type ServiceConfig } from '../domain/config.ts';
+import { ownerAndName } from '../domain/config-services.ts';
 import { remembered } from '../domain/serial.ts';
 import type { Site, World } from '../supervisor/kinds/release/world.ts';
 import type { Credentials } from './credentials.ts';
 import { type Connection, connectForge } from './forges.ts';
 import type { Installation } from './installation.ts';
 import { editWithoutBlocking } from './manifest-thread.ts';
+import { targetOf } from './targets.ts';
 
-export type RealWorld = World & { connection?: Connection };
+export type RealWorld = World & { connection?: Connection; manifestForges: Map<string, Forge> };
 
 /** Git's own rule: with a colon before any slash it is a URL or host:path. */
 export const isRemote = (url: string): boolean => /^[^/]*:/.test(url);
@@ -58,51 +59,58 @@ export function realWorlds(
     const source = branchOf(service.repository);
     const shell = new Shell(source.mirror, join(stateDir, 'work', name), sandbox, secrets);
 
+    const manifestForges = new Map<string, Forge>();
     const sites = service.environments.map((environment) => {
       const { manifest: place, image = '', smoke } = environment;
-      const manifest =
-        place &&
-        new Manifest(
-          branchOf(place.repository ?? service.repository),
-          place,
-          image,
-          `${name} in ${environment.name}`,
-          editWithoutBlocking,
-        );
-      const target = targetOf({ shell, service, environment }, manifest, connection);
-      const metrics = metricsOf({ shell, service, environment }, credentials);
+      const around = { shell, service, environment };
+      const home = branchOf(place?.repository ?? service.repository);
+      const file = place && new Manifest(home, place, image, `${name} in ${environment.name}`, editWithoutBlocking);
+      const isElsewhere = place?.repository && forge && ownerAndName(place.repository.url);
+      const itsForge = isElsewhere
+        ? connectForge({ ...forge, repository: isElsewhere }, place.repository as RepositoryConfig, credentials, name)
+            .forge
+        : place?.repository
+          ? undefined
+          : connection?.forge;
+      if (file && itsForge) manifestForges.set(environment.name, itsForge);
+      const target = targetOf({
+        ...around,
+        folder,
+        connection,
+        manifest: file && { file, source: home, forge: itsForge },
+      });
       return {
         config: environment,
-        manifest,
+        manifest: file,
         target,
-        metrics,
+        metrics: metricsOf(around, credentials),
         smoke: smoke && commandSmoke(shell, service, environment, smoke),
       };
     });
+    const checks =
+      'checks' in ci
+        ? forgeCi((connection as Connection).forge, (connection as Connection).news, ci)
+        : commandCi(shell, service, ci);
+    const { registry } = service;
+    const login = registry && {
+      username: registry.username && credentials.expand(registry.username, name),
+      password: registry.password && credentials.secret(registry.password, name),
+    };
+    const imagesOf = (sha: string) => [
+      ...new Set(service.environments.flatMap(({ image }) => (image ? imageFor(image, sha) : []))),
+    ];
     return {
       source,
       sites,
       connection,
       forge: connection?.forge,
-      ci:
-        'checks' in ci
-          ? forgeCi((connection as Connection).forge, (connection as Connection).news, ci)
-          : commandCi(shell, service, ci),
+      manifestForges,
+      ci: registry ? untilPushed(checks, { ...registry, ...login }, imagesOf) : checks,
       pushRevert: (revert, signal) => pushRevert(source, revert, signal),
       redact: secrets.redact,
     };
   }
   return new Map([...config.services].map(([name, service]) => [name, worldOf(service)]));
-}
-
-function targetOf(around: Surroundings, manifest: Manifest | undefined, connection: Connection | undefined): Target {
-  const { target, image } = around.environment;
-  if (target.kind === 'command') return commandTarget(around, target, manifest);
-  const { github, news } = connection as Connection;
-  return actionsTarget({ api: github as GitHubApi, news, branch: around.service.repository.branch }, target, {
-    image,
-    version: versionCommand(around),
-  });
 }
 
 function metricsOf(around: Surroundings, credentials: Credentials): Site['metrics'] {

@@ -25,17 +25,17 @@ function ownerName(): string {
   }
 }
 
-/** Listens on loopback, and leaves the address where the CLI looks for it. */
+/** Listens, and leaves the address where the CLI looks for it. */
 export async function listen(
   stateDir: string,
-  port: number,
+  { host, port }: { host: string; port: number },
   fetch: (request: Request) => Response | Promise<Response>,
 ) {
-  const server = serve({ fetch, port, hostname: '127.0.0.1' }) as Server;
+  const server = serve({ fetch, port, hostname: host }) as Server;
   await once(server, 'listening').catch((error) => {
     throw new InputError(`Port ${port} cannot be used (${messageOf(error)}). Choose another with --port.`);
   });
-  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const url = `http://${host === '0.0.0.0' ? '127.0.0.1' : host}:${(server.address() as AddressInfo).port}`;
   const file = join(stateDir, 'server.json');
   writeFileSync(file, JSON.stringify({ url, pid: process.pid }));
   return {

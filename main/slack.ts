@@ -22,7 +22,9 @@ export function openSlack(written: SlackConfig, credentials: Credentials, report
   const slack = new Slack(config);
 
   async function start(supervisor: Supervisor): Promise<HookParts['fromSlack']> {
-    supervisor.keep(await follow(supervisor.ledger, 'Slack', reportToSlack(slack, supervisor.config), report));
+    supervisor.keep(
+      await follow(supervisor.ledger, 'Slack', reportToSlack(slack, supervisor.config, supervisor.ledger), report),
+    );
     const onPayload = slackCommands(supervisor, slack, credentials.secrets.redact, report);
     const { signingSecret } = config;
     if (!signingSecret) {

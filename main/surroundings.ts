@@ -1,9 +1,16 @@
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
-import { join } from 'node:path';
+import { resolve } from 'node:path';
 import { openSandbox, type Sandbox } from '../activities/process/sandbox.ts';
+import { InputError } from '../domain/errors.ts';
+import type { Ledger } from '../supervisor/ledger/ledger.ts';
+import type { Standby } from '../supervisor/ledger/postgres.ts';
+import { openLedger } from '../supervisor/ledger/sqlite.ts';
+import type { TemporalPlace } from '../supervisor/temporal.ts';
+import type { Credentials } from './credentials.ts';
 import type { Installation } from './installation.ts';
 import { ROOT } from './paths.ts';
+import { pem } from './temporal-place.ts';
 import { cacheFolder, findTemporal } from './temporal-program.ts';
 import { startTemporal } from './temporal-server.ts';
 
@@ -22,14 +29,18 @@ export class Teardown {
 
 /** Promise 10: no process that Belay starts can read its state, or write its config or its code. */
 export async function openInstallationSandbox(
-  { folder, stateDir, config }: Installation,
+  installation: Installation,
   configHoldsSecrets: boolean,
 ): Promise<Sandbox> {
-  const existing = (root: string, names: string[]) => names.map((name) => join(root, name)).filter(existsSync);
+  const { folder, stateDir, config } = installation;
+  const existing = (root: string, names: string[]) => names.map((name) => resolve(root, name)).filter(existsSync);
   // The Temporal program is about to be kept there, and runs outside the sandbox.
   await mkdir(cacheFolder(), { recursive: true }).catch(() => {});
   return openSandbox({
-    hidden: [stateDir, ...existing(folder, ['.env', ...(configHoldsSecrets ? ['belay.yaml'] : [])])],
+    hidden: [
+      stateDir,
+      ...existing(folder, ['.env', ...keyFilesOf(installation), ...(configHoldsSecrets ? ['belay.yaml'] : [])]),
+    ],
     readOnly: [
       ...existing(folder, ['policy.yaml', ...(configHoldsSecrets ? [] : ['belay.yaml'])]),
       ...existing(ROOT, ['dist', 'node_modules', 'package.json']),
@@ -41,12 +52,44 @@ export async function openInstallationSandbox(
 
 /** The user's cluster, or else a local server. */
 export async function openTemporal(
-  { config, stateDir }: Installation,
+  { config, folder, stateDir }: Installation,
+  credentials: Credentials,
   report: (line: string) => void,
   teardown: Teardown,
-) {
-  if (config.temporal) return config.temporal;
+): Promise<TemporalPlace> {
+  if (config.temporal) {
+    const { address, namespace, queue, apiKey, tls = apiKey ? {} : false } = config.temporal;
+    const files = tls && Object.entries(tls).map(([part, file]) => [part, pem(resolve(folder, String(file)))]);
+    return {
+      address,
+      namespace,
+      queue,
+      apiKey: apiKey && credentials.secret(apiKey, 'temporal.apiKey'),
+      tls: files ? Object.fromEntries(files) : undefined,
+    };
+  }
   const server = await startTemporal({ program: await findTemporal(report), stateDir, report });
   teardown.add(() => server.stop());
-  return { address: server.address, namespace: 'default' };
+  return { address: server.address, namespace: 'default', queue: 'main' };
+}
+
+/** On Postgres this waits until no other supervisor is active. */
+export async function openInstallationLedger(
+  { config, stateDir }: Installation,
+  credentials: Credentials,
+  standby: Standby,
+): Promise<Ledger> {
+  if (!config.ledger) return openLedger(stateDir);
+  const url = credentials.secret(config.ledger, 'ledger');
+  if (!/^postgres(ql)?:\/\//.test(url))
+    throw new InputError('belay.yaml: ledger must be a postgres:// URL. Without one the ledger is a local file.');
+  return (await import('../supervisor/ledger/postgres.ts')).openPostgresLedger(url, standby);
+}
+
+/** Files that hold credentials for a cluster. */
+function keyFilesOf({ config }: Installation): string[] {
+  const targets = [...config.services.values()].flatMap(({ environments }) => environments.map(({ target }) => target));
+  const tls = config.temporal?.tls || undefined;
+  const kubeconfigs = targets.flatMap((target) => ('namespace' in target && target.kubeconfig) || []);
+  return [...new Set([...kubeconfigs, tls?.key ?? [], '/var/run/secrets/kubernetes.io'].flat())];
 }

@@ -1,5 +1,7 @@
 import { DefaultLogger, makeTelemetryFilterString, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { agentQueue } from '../domain/names.ts';
 import { pause } from '../domain/waiting.ts';
+import { connectionOptions, type TemporalPlace } from '../supervisor/temporal.ts';
 
 /** Belay reports Temporal's outages itself, once, and handles its own signals. */
 export function installRuntime(): void {
@@ -12,9 +14,9 @@ export function installRuntime(): void {
   });
 }
 
-export async function connectWhenUp(address: string, signal: AbortSignal): Promise<NativeConnection> {
+export async function connectWhenUp(place: TemporalPlace, signal: AbortSignal): Promise<NativeConnection> {
   for (;;) {
-    const connection = await NativeConnection.connect({ address }).catch(() => undefined);
+    const connection = await NativeConnection.connect(connectionOptions(place)).catch(() => undefined);
     if (connection) return connection;
     await pause(250, signal);
   }
@@ -22,14 +24,13 @@ export async function connectWhenUp(address: string, signal: AbortSignal): Promi
 
 export const agentWorker = (
   connection: NativeConnection,
-  namespace: string,
-  taskQueue: string,
+  { namespace, queue }: TemporalPlace,
   codePath: string,
 ): Promise<Worker> =>
   Worker.create({
     connection,
     namespace,
-    taskQueue,
+    taskQueue: agentQueue(queue),
     workflowBundle: { codePath },
     // How long a dead agent's workflows wait before another takes them.
     stickyQueueScheduleToStartTimeout: '2 seconds',

@@ -4,14 +4,12 @@ import { join } from 'node:path';
 import { Logs } from '../activities/commands/logs.ts';
 import type { Sandbox } from '../activities/process/sandbox.ts';
 import { messageOf } from '../domain/errors.ts';
-import { agentQueue } from '../domain/names.ts';
 import type { EvalReport, TrustView } from '../domain/views.ts';
 import { SHUTDOWN } from '../supervisor/gate/flights.ts';
 import { createApi } from '../supervisor/inbound/api.ts';
 import { createHooks } from '../supervisor/inbound/hooks.ts';
 import { trust } from '../supervisor/inbound/queries.ts';
 import { Tokens } from '../supervisor/inbound/tokens.ts';
-import { openLedger } from '../supervisor/ledger/sqlite.ts';
 import { createMetrics } from '../supervisor/outbound/metrics.ts';
 import { Supervisor } from '../supervisor/supervisor.ts';
 import type { TemporalPlace } from '../supervisor/temporal.ts';
@@ -22,7 +20,7 @@ import { evaluate } from './evaluation.ts';
 import { hasChangedOnDisk, prepareFolder, readInstallation } from './installation.ts';
 import { type RealWorld, realWorlds } from './real-world.ts';
 import { listen, ownerToken } from './serve.ts';
-import { openInstallationSandbox, openTemporal, type Teardown } from './surroundings.ts';
+import { openInstallationLedger, openInstallationSandbox, openTemporal, type Teardown } from './surroundings.ts';
 import { watchWorld } from './watching.ts';
 
 export interface Running {
@@ -33,7 +31,7 @@ export interface Running {
 
 export async function up(
   folder: string,
-  port: number,
+  address: { host: string; port: number },
   print: (line: string) => void,
   teardown: Teardown,
 ): Promise<Running> {
@@ -47,13 +45,20 @@ export async function up(
 
   // Only now that everything written has been accepted is anything changed.
   prepareFolder(installation);
-  const ledger = await openLedger(stateDir);
+  const ledger = await openInstallationLedger(installation, credentials, {
+    onStandby: () => report('Another supervisor is active on this ledger. Standing by.'),
+    // Its commands die with it, at once and whatever state it is in, before another supervisor starts any.
+    onLost(why) {
+      report(`The ledger's lock is lost (${why}). Stopping, with every command.`);
+      process.exit(1);
+    },
+  });
   teardown.add(() => ledger.close());
-  const sandbox = await openInstallationSandbox(installation, credentials.inConfig);
-  const temporal = openTemporal(installation, report, teardown).then((server) => ({
-    ...server,
-    queue: agentQueue(ledger.installation),
-  }));
+  const sandbox = await openInstallationSandbox(
+    installation,
+    credentials.inConfig || /^[^$]+$/.test(config.temporal?.apiKey ?? ''),
+  );
+  const temporal = openTemporal(installation, credentials, report, teardown);
   // A stray rejection in some SDK is no reason for the kill switch to die.
   process.on('unhandledRejection', (error) => report(`Unexpected: ${messageOf(error)}`));
 
@@ -74,8 +79,11 @@ export async function up(
     output: { log: logs.append, redact },
   });
   teardown.add(() => supervisor.stop());
-  const agent = new AgentProcess();
-  const problems = () => [...supervisor.problems(), ...(agent.isReady ? [] : ['the agent is not running'])];
+  const agents = Array.from({ length: config.agents }, () => new AgentProcess());
+  const problems = () => [
+    ...supervisor.problems(),
+    ...(agents.length === 0 || agents.some(({ isReady }) => isReady) ? [] : ['the agent is not running']),
+  ];
 
   let evals: Promise<EvalReport> | undefined;
   const runEvals = () => {
@@ -110,15 +118,18 @@ export async function up(
       metrics,
       ...(await channels.start(supervisor, problems)),
     });
-    const server = await listen(stateDir, port, hooks.route('/', api).fetch);
+    const server = await listen(stateDir, address, hooks.route('/', api).fetch);
     teardown.add(async () => server.close());
     await supervisor.start();
     await watchWorld(supervisor, worlds, report);
     return server.url;
   };
   const driving = async (place: TemporalPlace) => {
-    void agent.keepAlive(sandbox, place, supervisor.stopping, report);
-    const [engine] = await Promise.all([serveGate(supervisor, place, report), once(agent, 'ready')]);
+    for (const agent of agents) void agent.keepAlive(sandbox, place, supervisor.stopping, report);
+    const [engine] = await Promise.all([
+      serveGate(supervisor, place, report),
+      ...agents.map((agent) => once(agent, 'ready')),
+    ]);
     supervisor.drive(engine);
   };
   const [url] = await Promise.all([serving(), temporal.then(driving)]);
@@ -147,7 +158,7 @@ async function serveGate(supervisor: Supervisor, place: TemporalPlace, report: (
     () => report(`Waiting for Temporal at ${place.address}. Halts and rollbacks work without it.`),
     5000,
   );
-  const connection = await connectWhenUp(place.address, supervisor.stopping).finally(() => clearTimeout(slow));
+  const connection = await connectWhenUp(place, supervisor.stopping).finally(() => clearTimeout(slow));
   const onError = (error: unknown) =>
     error === SHUTDOWN || report(`The gate could not record an action: ${messageOf(error)}`);
   const worker = await gateWorker(connection, place, () => supervisor.gate, onError);

@@ -46,13 +46,15 @@ export function judgesIn(files: string[], service: ServiceConfig): { scripts: st
   return { scripts: judges.filter((file) => !isPackage(file)), packages: judges.filter(isPackage) };
 }
 
+export const linesOf = (command: object): string[] =>
+  Object.entries(command).flatMap(([key, line]) =>
+    ['run', 'setup', 'deploy', 'version', 'rollback', 'cancel', 'shift'].includes(key) ? String(line) : [],
+  );
+
 export function scriptsNamedBy(service: ServiceConfig): Set<string> {
-  const files = commandsOf(service).flatMap((command) => {
-    const lines = Object.entries(command).filter(([key]) =>
-      ['run', 'setup', 'deploy', 'version', 'rollback', 'cancel', 'shift'].includes(key),
-    );
-    return lines.flatMap(([, line]) => filesRunBy(String(line), command.cwd ?? '.'));
-  });
+  const files = commandsOf(service).flatMap((command) =>
+    linesOf(command).flatMap((line) => filesRunBy(line, command.cwd ?? '.')),
+  );
   return new Set(files.filter((file) => !file.startsWith('..')));
 }
 

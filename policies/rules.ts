@@ -52,8 +52,17 @@ export function parsePolicy(source: string, fileName: string, base?: Policy): Po
     if (rules.some(({ reason }) => reason.rule === name)) {
       throw file.complaint(['rules', index, 'name'], 'is taken. Rename it, or list the shipped rule under `without`.');
     }
+    const isGeneral =
+      !approval.approvers &&
+      !approval.notAuthor &&
+      !/\b(change|tests|service)\b|\b(first|drifted|canary)\b/.test(when.source.replaceAll("'change'", ''));
     rules.push({
-      reason: { rule: name, why: why ?? `it matches \`${when.source}\``, ...approval },
+      reason: {
+        rule: name,
+        why: why ?? `it matches \`${when.source}\``,
+        ...approval,
+        ...(isGeneral && { general: true }),
+      },
       when,
       answer: then,
     });

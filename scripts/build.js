@@ -12,6 +12,7 @@ await build({
     agent: 'main/agent.ts',
     evals: 'main/evals.ts',
     'manifest-thread': 'main/manifest-thread.ts',
+    'json-schema': 'domain/json-schema.ts',
   },
   outdir: 'dist',
   bundle: true,
@@ -23,6 +24,10 @@ await build({
   logLevel: 'warning',
 });
 await chmod('dist/belay.js', 0o755);
+await writeFile(
+  'dist/belay.schema.json',
+  JSON.stringify((await import('../dist/json-schema.js')).jsonSchema(), null, 2),
+);
 await copyFile('policies/shipped.yaml', 'dist/shipped.yaml');
 
 // Bundling workflows at start would cost every `belay up` over a second.

@@ -58,6 +58,7 @@ export class Supervisor {
     this.kinds = { release: releaseKind(setup), rollback: rollbackKind(setup) };
     this.terms = {
       policy,
+      concurrency: config.concurrency,
       kindOf: ({ kind }) => this.kinds[kind] as RunKind,
       limits(service) {
         const { budget, deadlines } = serviceNamed(config, service);
@@ -115,7 +116,7 @@ export class Supervisor {
   }
 
   drive(engine: Engine): void {
-    this.driver = sweepWorkflows(this.ledger, this.halts, engine, this.parts.report);
+    this.driver = sweepWorkflows(this.ledger, this.halts, this.gate, engine, this.parts.report);
     this.keep(this.driver);
   }
 

@@ -2,7 +2,7 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure, Client, Connection, WorkflowNotFoundError } from '@temporalio/client';
 import { type NativeConnection, Worker } from '@temporalio/worker';
-import { gateQueueFor, WAKE_SIGNAL, WORKFLOW } from '../domain/names.ts';
+import { agentQueue, gateQueueFor, WAKE_SIGNAL, WORKFLOW } from '../domain/names.ts';
 import type { GateActivities } from '../domain/protocol.ts';
 import type { Gate } from './gate/gate.ts';
 import type { Engine } from './sweeps/workflows.ts';
@@ -10,17 +10,31 @@ import type { Engine } from './sweeps/workflows.ts';
 export interface TemporalPlace {
   address: string;
   namespace: string;
-  /** The agent's task queue. */
+  /** What the task queues are named after. */
   queue: string;
+  apiKey?: string;
+  /** PEM text. */
+  tls?: { ca?: string; cert?: string; key?: string };
+}
+
+export function connectionOptions({ address, apiKey, tls }: TemporalPlace) {
+  const clientCertPair = tls?.cert && tls.key ? { crt: Buffer.from(tls.cert), key: Buffer.from(tls.key) } : undefined;
+  return {
+    address,
+    apiKey,
+    tls: tls ? { serverRootCACertificate: tls.ca ? Buffer.from(tls.ca) : undefined, clientCertPair } : false,
+  };
 }
 
 /** A call to a frozen server would hang for ever. */
 const CALL_MS = 5000;
 const HEARTBEAT_MS = 2000;
 
-export function temporalEngine({ address, namespace, queue }: TemporalPlace) {
+export function temporalEngine(place: TemporalPlace) {
+  const { namespace } = place;
+  const queue = agentQueue(place.queue);
   const connection = Connection.lazy({
-    address,
+    ...connectionOptions(place),
     channelArgs: { 'grpc.initial_reconnect_backoff_ms': 200, 'grpc.max_reconnect_backoff_ms': 1000 },
   });
   const client = new Client({ connection, namespace });
@@ -88,7 +102,7 @@ export function gateWorker(
   return Worker.create({
     connection,
     namespace,
-    taskQueue: gateQueueFor(queue),
+    taskQueue: gateQueueFor(agentQueue(queue)),
     activities,
     maxConcurrentActivityTaskExecutions: 2000,
   });

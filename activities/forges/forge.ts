@@ -30,13 +30,21 @@ export interface Forge {
   pullRequestsOf(commits: Commit[], signal: AbortSignal): Promise<Map<string, PullRequest>>;
   /** The latest result of each check and status. Two workflows may each have one of the same name. */
   checks(sha: string, signal: AbortSignal): Promise<Check[]>;
-  /** Returns what to pass as `ref` with the next state of the same deployment. */
-  reportDeployment(deployment: Deployment, ref: string | undefined, signal: AbortSignal): Promise<string>;
+  /** Returns what to pass as `ref` with each of its states. */
+  openDeployment(deployment: Deployment, signal: AbortSignal): Promise<string>;
+  reportDeployment(deployment: Deployment, ref: string, signal: AbortSignal): Promise<void>;
   comments(pullRequest: number, signal: AbortSignal): Promise<{ id: number; body: string }[]>;
   /** With `id`, replaces that comment. */
   comment(pullRequest: number, body: string, id: number | undefined, signal: AbortSignal): Promise<void>;
   /** Returns its URL, also if it was open already. */
   openPullRequest(request: { head: string; title: string; body: string }, signal: AbortSignal): Promise<string>;
+  /** The number of the open pull request from that branch. */
+  openPullRequestFrom(head: string, signal: AbortSignal): Promise<number | undefined>;
+  closePullRequest(pullRequest: number, signal: AbortSignal): Promise<void>;
+  /** False if the branch's protection may refuse a direct push. */
+  mayPush(signal: AbortSignal): Promise<boolean>;
+  /** What these credentials are seen to be unable to do. */
+  lacks(signal: AbortSignal): Promise<string | undefined>;
   /** For git over HTTP. */
   gitAuthorization(): Promise<string>;
 }

@@ -32,7 +32,13 @@ export function giteaForge(
   const list = <T>(path: string, signal: AbortSignal) =>
     allPages(
       UNTIL_EMPTY,
-      async (page) => (await call<T[] | null>('GET', `${path}?limit=50&page=${page}`, undefined, signal)) ?? [],
+      async (page) =>
+        (await call<T[] | null>(
+          'GET',
+          `${path}?state=${path === '/pulls' ? 'open' : ''}&limit=50&page=${page}`,
+          undefined,
+          signal,
+        )) ?? [],
     );
 
   async function mergedAs(sha: string, signal: AbortSignal): Promise<PullRequest | undefined> {
@@ -43,6 +49,9 @@ export function giteaForge(
       throw error;
     }
   }
+
+  const openFrom = async (branch: string, signal: AbortSignal) =>
+    (await list<WirePull>('/pulls', signal)).find(({ head }) => head.ref === branch);
 
   return {
     async pullRequestsOf(commits, signal) {
@@ -71,15 +80,15 @@ export function giteaForge(
     },
 
     // Gitea has no deployments, so each environment is a commit status.
-    async reportDeployment({ sha, environment, url, state, description }, _, signal) {
+    openDeployment: async ({ environment }) => `belay/${environment}`,
+    async reportDeployment({ sha, url, state, description }, context, signal) {
       const status = {
-        context: `belay/${environment}`,
+        context,
         state: state === 'in_progress' ? 'pending' : state,
         target_url: url,
         description: clip(description, 140),
       };
       await call('POST', `/statuses/${sha}`, status, signal);
-      return status.context;
     },
 
     comments: (number, signal) => call('GET', `/issues/${number}/comments`, undefined, signal),
@@ -93,13 +102,21 @@ export function giteaForge(
       try {
         return (await call<WirePull>('POST', '/pulls', { ...request, base: branch }, signal)).html_url;
       } catch (error) {
-        const open =
-          isFinal(error) && (await list<WirePull>('/pulls', signal)).find(({ head }) => head.ref === request.head);
+        const open = isFinal(error) && (await openFrom(request.head, signal));
         if (open) return open.html_url;
         throw error;
       }
     },
 
+    openPullRequestFrom: async (head, signal) => (await openFrom(head, signal))?.number,
+    closePullRequest: (number, signal) => call('PATCH', `/pulls/${number}`, { state: 'closed' }, signal),
+    mayPush: async (signal) =>
+      (await call<{ user_can_push: boolean }>('GET', `/branches/${encodeURIComponent(branch)}`, undefined, signal))
+        .user_can_push,
+    lacks: async (signal) =>
+      (await call<{ permissions: { push: boolean } }>('GET', '', undefined, signal)).permissions.push
+        ? undefined
+        : 'the token cannot write to the repository',
     gitAuthorization: async () => basic('belay', access.token),
   };
 

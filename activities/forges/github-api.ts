@@ -64,6 +64,12 @@ export class GitHubApi {
     return token;
   }
 
+  /** Only an App is told what it may do. */
+  async appPermissions(): Promise<Record<string, string> | undefined> {
+    return ((await (await this.connect()).auth({ type: 'installation' })) as { permissions?: Record<string, string> })
+      .permissions;
+  }
+
   private connect(): Promise<Octokit> {
     this.client ??= this.signIn().catch((error) => {
       this.client = undefined;

@@ -40,6 +40,9 @@ export function gitHubForge(api: GitHubApi, branch: string, redact: (text: strin
     return [...latest.values()];
   }
 
+  const openFrom = async (head: string, signal: AbortSignal) =>
+    (await api.list<WirePull>('GET /pulls', { head: `${api.owner}:${head}` }, signal))[0];
+
   return {
     async pullRequestsOf(commits, signal) {
       const found = new Map<string, PullRequest>();
@@ -61,7 +64,7 @@ export function gitHubForge(api: GitHubApi, branch: string, redact: (text: strin
       return [...runs, ...statuses.map(({ context, state }) => checkOf(context, state))];
     },
 
-    async reportDeployment({ sha, environment, production, url, state, description }, ref, signal) {
+    async openDeployment({ sha, environment, production }, signal) {
       // Left to its defaults, GitHub would merge the default branch in and demand every status.
       const request = {
         ref: sha,
@@ -70,11 +73,15 @@ export function gitHubForge(api: GitHubApi, branch: string, redact: (text: strin
         auto_merge: false,
         required_contexts: [],
       };
-      const id = ref ? Number(ref) : (await api.call<{ id: number }>('POST /deployments', request, signal)).id;
-      const status = { deployment_id: id, state, environment_url: url, description: clip(description, 140) };
-      await api.call('POST /deployments/{deployment_id}/statuses', status, signal);
-      return String(id);
+      return String((await api.call<{ id: number }>('POST /deployments', request, signal)).id);
     },
+
+    reportDeployment: ({ url, state, description }, ref, signal) =>
+      api.call(
+        'POST /deployments/{deployment_id}/statuses',
+        { deployment_id: Number(ref), state, environment_url: url, description: clip(description, 140) },
+        signal,
+      ),
 
     comments: (issue_number, signal) => api.list('GET /issues/{issue_number}/comments', { issue_number }, signal),
 
@@ -87,14 +94,26 @@ export function gitHubForge(api: GitHubApi, branch: string, redact: (text: strin
       try {
         return (await api.call<WirePull>('POST /pulls', { ...request, base: branch }, signal)).html_url;
       } catch (error) {
-        const [open] = isFinal(error)
-          ? await api.list<WirePull>('GET /pulls', { head: `${api.owner}:${request.head}` }, signal)
-          : [];
+        const open = isFinal(error) && (await openFrom(request.head, signal));
         if (open) return open.html_url;
         throw error;
       }
     },
 
+    openPullRequestFrom: async (head, signal) => (await openFrom(head, signal))?.number,
+    closePullRequest: (pull_number, signal) =>
+      api.call('PATCH /pulls/{pull_number}', { pull_number, state: 'closed' }, signal),
+    mayPush: async (signal) =>
+      !(await api.call<{ protected: boolean }>('GET /branches/{branch}', { branch }, signal)).protected,
+    async lacks(signal) {
+      const granted = await api.appPermissions();
+      if (!granted)
+        return (await api.call<{ permissions?: { push: boolean } }>('GET ', {}, signal)).permissions?.push
+          ? undefined
+          : 'the token cannot write to the repository';
+      const lacking = ['contents', 'deployments', 'pull_requests'].filter((scope) => granted[scope] !== 'write');
+      return lacking.length > 0 ? `the App cannot write ${lacking.join(', ')}` : undefined;
+    },
     gitAuthorization: async () => basic('x-access-token', await api.token()),
   };
 }

@@ -83,6 +83,13 @@ export class Branch implements Source {
       for (let attempt = 1; ; attempt++) {
         const commit = await this.commitOn(head, edit, signal);
         if (!commit) return undefined;
+        if (edit.onto) {
+          // An earlier attempt may have pushed that branch already.
+          await this.mirror.fetch(['refs/heads/*'], signal);
+          if (!(await this.resolve(`refs/heads/${edit.onto}`, signal)))
+            await this.mirror.push(commit, `refs/heads/${edit.onto}`, signal);
+          return commit;
+        }
         try {
           await this.mirror.push(commit, this.ref, signal);
           return commit;

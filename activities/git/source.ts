@@ -10,6 +10,8 @@ export interface Commit {
 export interface FileEdit {
   path: string;
   title: string;
+  /** A new branch to push to, leaving this one as it is. */
+  onto?: string;
   /** Recorded in the commit, which marks it as Belay's own. */
   action: string;
   /** The new content, from the branch as it is now. It is called again if someone else pushes first. */

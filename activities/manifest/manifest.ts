@@ -32,12 +32,17 @@ export class Manifest {
   }
 
   /** The commit that was pushed, or nothing if the manifest named `sha` already. */
-  update(sha: string, { id, signal }: ActionContext): Promise<string | undefined> {
+  update(sha: string, { id, signal }: ActionContext, onto?: string): Promise<string | undefined> {
     const edit = async (head: string) => (await this.naming(sha, await this.contentAt(head, signal), signal)).bytes;
-    return this.source.commitFile(
-      { path: this.path, title: `Deploy ${short(sha)} of ${this.subject}`, action: id, edit },
-      signal,
-    );
+    return this.source.commitFile({ path: this.path, title: this.titleFor(sha), action: id, onto, edit }, signal);
+  }
+
+  titleFor(sha: string): string {
+    return `Deploy ${short(sha)} of ${this.subject}`;
+  }
+
+  async namesNow(sha: string, signal: AbortSignal): Promise<boolean> {
+    return this.names(sha, await this.contentAt(await this.source.fetch(signal), signal), signal);
   }
 
   /** With `from`, a manifest that has come to name any other commit is someone else's work and is left alone. */

@@ -1,17 +1,18 @@
-import type { Comparison, Interval } from '../../domain/canary.ts';
+import type { Comparison, Counts, Interval } from '../../domain/canary.ts';
 import { Counters, countsOf, type Increase, type Sample, type Track, totalOf } from './metrics.ts';
 
 /** Slow means slower than this share of the stable version's requests. */
 const USUAL_SHARE = 0.95;
 const ENOUGH_TO_CHOOSE = 100;
 /** How long one track's silence may be a scrape that has not come yet. */
-const PATIENCE_SECONDS = 70;
+const PATIENCE_SECONDS = 130;
 
-/** Makes intervals from readings. One closes only when both tracks have reported, so that they cover the same time. */
+/** Makes intervals from readings. The two tracks are scraped at different moments, so one closes only when both have reported. */
 export class Intervals {
   private readonly counters = new Counters();
   private pending: Increase[] = [];
   private undecidedLatency: Increase[] = [];
+  private readonly lastStable = new Map<string, Counts>();
   private seconds = 0;
   private bound?: number;
 
@@ -26,16 +27,22 @@ export class Intervals {
   }
 
   add(samples: Sample[], seconds: number): Interval | undefined {
-    this.pending.push(...this.counters.increases(samples));
+    const increases = this.counters.increases(samples);
+    this.pending = this.pending.concat(increases);
     this.seconds += seconds;
-    const haveReported = (['stable', 'canary'] as const).every((track) => totalOf(this.pending, track, 'requests') > 0);
+    // Stable reports last, so that it has seen the start of any outage that the canary has.
+    const haveReported =
+      totalOf(this.pending, 'canary', 'requests') > 0 && totalOf(increases, 'stable', 'requests') > 0;
     if (!haveReported && this.seconds < PATIENCE_SECONDS) return undefined;
 
     this.bound ??= this.chooseBound();
-    const compare = (name: string): Comparison => ({
-      stable: this.counts(name, 'stable'),
-      canary: this.counts(name, 'canary'),
-    });
+    const compare = (name: string): Comparison => {
+      const [stable, earlier] = [this.counts(name, 'stable'), this.lastStable.get(name)];
+      this.lastStable.set(name, stable);
+      // The canary's scrape may then still cover the end of an outage that stable's has left behind.
+      const wasFarWorse = earlier && earlier.bad >= 10 && earlier.bad * stable.total > 2 * stable.bad * earlier.total;
+      return { stable: wasFarWorse && this.seconds > seconds ? earlier : stable, canary: this.counts(name, 'canary') };
+    };
     const interval = {
       seconds: this.seconds,
       metrics: Object.fromEntries(this.names.map((name) => [name, compare(name)])),

@@ -64,6 +64,21 @@ export class Slack {
     await new WebClient(appToken, { ...clientOptions(this.config), logger: silent }).apps.connections.open();
   }
 
+  /** Schedules a message and takes it back, which tries the channel and the scope and shows nothing. */
+  async canPost(): Promise<void> {
+    const request = {
+      channel: this.config.channel,
+      text: 'belay doctor',
+      post_at: Math.floor(Date.now() / 1000) + 3600,
+    };
+    const { channel = '', scheduled_message_id = '' } = await this.web.chat.scheduleMessage(request).catch((error) => {
+      throw new Error(
+        `it cannot post in ${this.config.channel} (${error.data?.error ?? error.message}). Check the name, invite the app, and give it chat:write`,
+      );
+    });
+    await this.web.chat.deleteScheduledMessage({ channel, scheduled_message_id });
+  }
+
   async whoAmI(): Promise<string> {
     const { user, team } = await this.web.auth.test();
     return `${user} in ${team}`;

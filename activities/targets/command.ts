@@ -1,6 +1,6 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import type { CommandTarget, EnvironmentConfig, ServiceConfig } from '../../domain/config.ts';
+import type { ActionsTarget, CommandTarget, EnvironmentConfig, ServiceConfig } from '../../domain/config.ts';
 import type { ActionContext } from '../../domain/context.ts';
 import { short } from '../../domain/text.ts';
 import { lastLine, type Place, type Shell } from '../commands/shell.ts';
@@ -17,19 +17,25 @@ export interface Surroundings {
 /** The shell's codes for a program that is missing or not executable. */
 const CANNOT_START = [126, 127];
 
-const jobFor = ({ service, environment }: Surroundings, run: string, sha: string, timeout: number) => ({
-  command: { ...environment.target, run, timeout },
+const jobFor = (
+  { service, environment }: Surroundings,
+  target: CommandTarget | ActionsTarget,
+  run: string,
+  sha: string,
+  timeout: number,
+) => ({
+  command: { ...target, run, timeout },
   sha,
   variables: variablesFor(service, environment, sha),
 });
 
 export const versionCommand =
-  (around: Surroundings): Target['version'] =>
+  (around: Surroundings, target: CommandTarget | ActionsTarget): Target['version'] =>
   async (scriptsFrom, context) => {
-    const { target } = around.environment;
     // A long timeout is meant for the deploy. A question that takes this long is not going to be answered.
     const job = jobFor(
       around,
+      target,
       target.version,
       scriptsFrom,
       Math.min(target.timeout ?? QUICK_MS, target.setup ? DEPLOY_MS : QUICK_MS),
@@ -44,11 +50,8 @@ export const versionCommand =
     return { down: `\`version\` ${exit.says} in a checkout of ${short(scriptsFrom)}. ${remedy}`, hopeless: true };
   };
 
-export function commandTarget(
-  around: Surroundings,
-  { deploy, rollback, cancel, shift, timeout }: CommandTarget,
-  manifest?: Manifest,
-): Target {
+export function commandTarget(around: Surroundings, target: CommandTarget, manifest?: Manifest): Target {
+  const { deploy, rollback, cancel, shift, timeout } = target;
   const run =
     (script: string, defaultMs: number, variables?: Record<string, string>) =>
     (sha: string, context: ActionContext, borrowed: Script[] = []) => {
@@ -64,12 +67,12 @@ export function commandTarget(
         return variables;
       };
       return around.shell.run(
-        { ...jobFor(around, script, sha, timeout ?? defaultMs), role: 'deploy', before },
+        { ...jobFor(around, target, script, sha, timeout ?? defaultMs), role: 'deploy', before },
         context,
       );
     };
   return {
-    version: versionCommand(around),
+    version: versionCommand(around, target),
     deploy: run(deploy, DEPLOY_MS),
     rollback: run(rollback ?? deploy, DEPLOY_MS),
     shift: shift

@@ -15,7 +15,9 @@ interface WorkflowRun {
 }
 
 /** The run, or until that is known, the newest run from before the dispatch. */
-type Note = { run: number } | { after: number };
+type Note = ({ run: number } | { after: number }) & {
+  /** GitHub has said that the dispatch worked. */ isOurs?: boolean;
+};
 
 /** The team's own deploy workflow, so that production secrets stay in GitHub. */
 export function actionsTarget(
@@ -33,7 +35,7 @@ export function actionsTarget(
     api.call<WorkflowRun>('GET /actions/runs/{run_id}', { run_id }, signal);
   const isOver = ({ status }: WorkflowRun) => status === 'completed';
 
-  /** Never a guess: following or cancelling someone else's run would be worse than failing. */
+  /** Following someone else's run does no harm, since the running version has the last word. Cancelling it would. */
   async function find(note: Note, signal: AbortSignal): Promise<number> {
     if ('run' in note) return note.run;
     const newer = async () => (await recent(signal)).filter(({ id }) => id > note.after);
@@ -53,6 +55,7 @@ export function actionsTarget(
       name,
       imageFor(value.replaceAll('{image}', image), sha),
     ]);
+    let isOurs = true;
     const post = (more: object) =>
       api.call<{ workflow_run_id?: number } | undefined>(
         'POST /actions/workflows/{workflow_id}/dispatches',
@@ -64,21 +67,25 @@ export function actionsTarget(
       .catch((error) => (isFinal(error) && error.status === 422 ? post({}) : Promise.reject(error)))
       // A dispatch whose answer was lost may have worked, so it is looked for and never sent twice.
       .catch(async (error) => {
+        isOurs = false;
         if (isFinal(error)) await remember('');
         if (isFinal(error) || signal.aborted) throw error;
       });
-    return answer?.workflow_run_id ? { run: answer.workflow_run_id } : { after };
+    const note = answer?.workflow_run_id ? { run: answer.workflow_run_id, isOurs } : { after, isOurs };
+    await remember(JSON.stringify(note));
+    return note;
   }
 
   async function deploy(sha: string, context: ActionContext): Promise<Attempt> {
     let id: number;
     try {
-      id = await find(context.note ? JSON.parse(context.note) : await dispatch(sha, context), context.signal);
+      const note: Note = context.note ? JSON.parse(context.note) : await dispatch(sha, context);
+      id = await find(note, context.signal);
+      await context.remember(JSON.stringify({ run: id, isOurs: note.isOurs }));
     } catch (error) {
       if (isFinal(error)) return { ok: false, timedOut: false, says: `was not started: ${error.message}` };
       throw error;
     }
-    await context.remember(JSON.stringify({ run: id }));
     const run = await news.lookUntil(timeout, context.signal, read(id), isOver);
     context.log(`${run.html_url}: ${run.conclusion ?? run.status}\n`);
     const ending = isOver(run) ? `ended in ${run.conclusion}` : `timed out after ${formatDuration(timeout)}`;
@@ -91,7 +98,10 @@ export function actionsTarget(
     rollback: deploy,
     async cancel(_, { note, signal }) {
       if (!note) return { ok: true, timedOut: false, says: 'found nothing dispatched' };
-      const run_id = await find(JSON.parse(note), signal);
+      const dispatched: Note = JSON.parse(note);
+      if (!dispatched.isOurs)
+        return { ok: false, timedOut: false, says: `cannot tell whether any run of ${workflow_id} is Belay's` };
+      const run_id = await find(dispatched, signal);
       const ask = async () => {
         const run = await read(run_id)(signal);
         if (!isOver(run)) await api.call('POST /actions/runs/{run_id}/cancel', { run_id }, signal).catch(() => {});

@@ -6,8 +6,9 @@ export const POLLS = 1800 / POLL_S;
 const SLOW_SHARE = 0.03;
 
 export const NOISE = {
-  usual: { burstEveryS: 1200, burstS: [5, 30], burstSize: [0.01, 0.1], coldS: [10, 40] },
-  harsh: { burstEveryS: 600, burstS: [5, 60], burstSize: [0.01, 0.2], coldS: [10, 90] },
+  usual: { burstEveryS: 600, burstS: [5, 60], burstSize: [0.01, 0.2], coldS: [10, 90] },
+  mild: { burstEveryS: 1200, burstS: [5, 30], burstSize: [0.01, 0.1], coldS: [10, 40] },
+  harsh: { burstEveryS: 600, burstS: [5, 120], burstSize: [0.01, 0.3], coldS: [10, 180] },
 };
 
 /** Half an hour of a real series of five-minute values, as a curve with a mean of one. */

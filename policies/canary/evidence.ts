@@ -21,16 +21,23 @@ export const MODEL = {
   ],
   /** It may also start cold, and have bursts of its own. */
   coldStart: 0.4,
-  burstEverySeconds: 900,
-  burstSeconds: 16,
-  /** A burst passes through stages, which makes a very long one very unlikely. */
-  stages: 5,
+  burstEverySeconds: 700,
+  burstSeconds: 30,
+  /** A burst passes through stages, which makes a very long one very unlikely. A cold start has some more before them. */
+  stages: 4,
+  coldStages: 3,
+  /** The chance that it does not end outright, but dies down to the next smaller size. */
+  fades: 0.25,
+  /** Even the greatest bursts do happen. */
+  rarest: 0.01,
   /** A bad release is so from the start, or from some later moment. */
   fromTheStart: 0.5,
   laterWithinSeconds: 600,
   /** How far an excess varies between intervals, as a share of itself. */
   wobble: 0.3,
 };
+
+const RECURRING = { times: 7, everySeconds: 150 };
 
 /** Excesses over the stable version, evenly spaced in log-odds from 0.7% to 99%. */
 const SIZES = Array.from({ length: 13 }, (_, index) => 1 / (1 + Math.exp(5 - 0.8 * index)));
@@ -46,11 +53,15 @@ export class Evidence {
   whole: Comparison = { stable: NOTHING, canary: NOTHING };
   /** Since a fault last looked unlikely. */
   lately: Comparison = this.whole;
+  /** The same, without the intervals that were in a burst. */
+  private steady = this.whole;
+  private wasInBurst = false;
+  private episodes = 0;
   private readonly baseline = new Baseline();
   private readonly bursts: { weight: number; seconds: number }[];
   private readonly good: Account[] = MODEL.good.map(({ prior }) => ({
     quiet: prior,
-    bursts: SIZES.map(() => new Float64Array(MODEL.stages)),
+    bursts: SIZES.map(() => new Float64Array(MODEL.coldStages + MODEL.stages)),
   }));
   /** The odds of a fault that is only just bad, and of one of each size. */
   private readonly bad = new Float64Array(SIZES.length + 1);
@@ -60,8 +71,9 @@ export class Evidence {
 
   constructor(private readonly concern: Concern) {
     const ease = SIZES.map((size) => Math.min(1, concern.commonBurst / size));
-    const whole = ease.reduce((sum, each) => sum + each ** 4, 0);
-    this.bursts = ease.map((each) => ({ weight: each ** 4 / whole, seconds: MODEL.burstSeconds * each }));
+    const weightOf = (each: number) => Math.max(each ** 3, MODEL.rarest);
+    const whole = ease.reduce((sum, each) => sum + weightOf(each), 0);
+    this.bursts = ease.map((each) => ({ weight: weightOf(each) / whole, seconds: MODEL.burstSeconds * each }));
   }
 
   /** The odds that it is bad. The good accounts always add up to one. */
@@ -79,9 +91,22 @@ export class Evidence {
     return 1 / this.mildest;
   }
 
-  get looksBad(): { whole: boolean; lately: boolean } {
-    const isBad = ({ stable, canary }: Comparison) => rateOf(canary) >= rateOf(stable) + this.margin(rateOf(stable));
-    return { whole: isBad(this.whole), lately: isBad(this.lately) };
+  /** One or two bursts are forgiven. */
+  get looksBadOverall(): boolean {
+    return this.isBad(this.steady) || (this.episodes >= 3 && this.isBad(this.whole));
+  }
+
+  get looksBadLately(): boolean {
+    return this.isBad(this.lately);
+  }
+
+  /** Bursts that keep coming are a fault too. */
+  get keepsBursting(): boolean {
+    return this.episodes >= Math.max(RECURRING.times, this.elapsed / RECURRING.everySeconds) && this.isBad(this.whole);
+  }
+
+  private isBad({ stable, canary }: Comparison): boolean {
+    return rateOf(canary) >= rateOf(stable) + this.margin(rateOf(stable));
   }
 
   /** The least excess that makes a release bad. */
@@ -119,9 +144,12 @@ export class Evidence {
     }
 
     const isFirst = this.elapsed === 0;
+    // Time without a request is no evidence of anything.
     const onset = isFirst
       ? MODEL.fromTheStart
-      : (1 - MODEL.fromTheStart) * (onsetBy(this.elapsed + seconds) - onsetBy(this.elapsed));
+      : canary.total === 0
+        ? 0
+        : (1 - MODEL.fromTheStart) * (onsetBy(this.elapsed + seconds) - onsetBy(this.elapsed));
     for (const [index, odds] of this.bad.entries()) {
       const isBadEnough = (SIZES[index] ?? 1) > 1.1 * margin;
       const chance = isBadEnough ? (chances[index] as number) : ofMildest;
@@ -133,6 +161,10 @@ export class Evidence {
     this.elapsed += seconds;
     const plus = (before: Comparison) => ({ stable: sum(before.stable, stable), canary: sum(before.canary, canary) });
     this.whole = plus(this.whole);
+    const isInBurst = this.inBurst > (this.wasInBurst ? 0.2 : 0.9);
+    if (!isInBurst) this.steady = plus(this.steady);
+    if (isInBurst && !this.wasInBurst) this.episodes++;
+    this.wasInBurst = isInBurst;
     this.lately = wasCalm && this.against < 1 ? { stable, canary } : plus(this.lately);
   }
 
@@ -156,9 +188,13 @@ export class Evidence {
         after += arrives;
         stages[stage] = arrives * (ifBurst[size] as number);
       }
-      stages[0] = (stages[0] as number) + starting * weight * (ifPartly[size] as number);
-      quiet += Math.max(0, before - after) * (0.8 * (ifPartly[size] as number) + 0.2 * ifQuiet);
-      bursting += stages.reduce((a, b) => a + b);
+      stages[MODEL.coldStages] = (stages[MODEL.coldStages] as number) + starting * weight * (ifPartly[size] as number);
+      const ending = Math.max(0, before - after);
+      const smaller = account.bursts[size - 1];
+      const fading = smaller ? ending * MODEL.fades * (ifPartly[size] as number) : 0;
+      if (smaller) smaller[MODEL.coldStages] = (smaller[MODEL.coldStages] as number) + fading;
+      quiet += ending * (smaller ? 1 - MODEL.fades : 1) * (0.8 * (ifPartly[size] as number) + 0.2 * ifQuiet);
+      bursting += fading + stages.reduce((a, b) => a + b);
     }
     account.quiet = quiet;
     return quiet + bursting;

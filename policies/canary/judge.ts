@@ -20,6 +20,11 @@ const SUSPICIOUS_ODDS = 0.3;
 const CALM_ODDS = 0.1;
 const FEWEST_FAILURES = 3;
 const CEILING_ODDS = 10_000;
+/** A blip shorter than this, however complete, is not over the ceiling. */
+const CEILING_SECONDS = 10;
+const SILENCE_SECONDS = 90;
+
+const UNDER_CEILING = { logOdds: 0, seconds: 0, stable: NOTHING, canary: NOTHING };
 
 const percent = (rate: number): string => `${Number((rate * 100).toPrecision(rate < 0.1 ? 2 : 3))}%`;
 const whole = (count: number): string => Math.round(count).toLocaleString('en-US');
@@ -38,7 +43,8 @@ export class Judge {
   troubledFor = 0;
   /** Time in which the canary had traffic. A blind spell is no baking. */
   private baked = 0;
-  private overCeiling = { logOdds: 0, stable: NOTHING, canary: NOTHING };
+  private readonly silentFor = { stable: 0, canary: 0 };
+  private overCeiling = UNDER_CEILING;
   private readonly oddsToRollBack: number;
 
   constructor(
@@ -70,23 +76,27 @@ export class Judge {
     const isTroubled = [...this.evidence.values()].some(({ against, inBurst }) => against > limit || inBurst > 0.5);
     this.troubledFor = isTroubled ? this.troubledFor + seconds : 0;
     const { errors } = metrics;
+    for (const track of ['stable', 'canary'] as const)
+      this.silentFor[track] = errors?.[track].total ? 0 : this.silentFor[track] + seconds;
     if (!errors || errors.stable.total + errors.canary.total === 0) return;
-    this.baked += seconds;
+    if (!this.silentTrack()) this.baked += seconds;
 
     const { ceiling } = this.rules;
     const over = Math.min(2 * ceiling, (1 + ceiling) / 2);
     const { total, bad } = errors.canary;
     const { logOdds: before, stable, canary } = this.overCeiling;
     const logOdds = before + bad * Math.log(over / ceiling) + (total - bad) * Math.log((1 - over) / (1 - ceiling));
+    // Only intervals that are themselves over it count towards its time.
+    const span = this.overCeiling.seconds + (bad > ceiling * total ? seconds : 0);
     this.overCeiling =
       logOdds > 0
-        ? { logOdds, stable: sum(stable, errors.stable), canary: sum(canary, errors.canary) }
-        : { logOdds: 0, stable: NOTHING, canary: NOTHING };
+        ? { logOdds, seconds: span, stable: sum(stable, errors.stable), canary: sum(canary, errors.canary) }
+        : UNDER_CEILING;
   }
 
   get verdict(): CanaryVerdict {
     if (this.culprit() || this.isOverCeiling()) return 'rollback';
-    return this.bakedShare >= 1 && !this.holdout() ? 'promote' : 'inconclusive';
+    return this.bakedShare >= 1 && !this.silentTrack() && !this.holdout() ? 'promote' : 'inconclusive';
   }
 
   /** The verdict, in a sentence with its numbers. */
@@ -94,6 +104,8 @@ export class Judge {
     const { verdict } = this;
     const after = `after ${formatDuration(this.seconds * 1000)}`;
     const [culprit, evidence] = this.culprit() ?? [];
+    if (culprit && evidence?.keepsBursting)
+      return { verdict, why: `${after}, ${compare(culprit, evidence.whole)}, in bursts that keep coming` };
     if (culprit && evidence) {
       const odds = evidence.against > 1e6 ? 'over a million' : whole(evidence.against);
       return {
@@ -111,36 +123,49 @@ export class Judge {
   }
 
   private culprit(): [string, Evidence] | undefined {
-    return [...this.evidence].find(
-      ([, { against, looksBad, lately }]) =>
-        against >= this.oddsToRollBack && looksBad.lately && lately.canary.bad >= FEWEST_FAILURES,
-    );
+    const isLasting = ({ against, looksBadLately, lately }: Evidence) =>
+      against >= this.oddsToRollBack && looksBadLately && lately.canary.bad >= FEWEST_FAILURES;
+    return [...this.evidence].find(([, evidence]) => isLasting(evidence) || evidence.keepsBursting);
   }
 
   /** An outage that hits both versions is not the canary's doing. */
   private isOverCeiling(): boolean {
-    const { logOdds, stable, canary } = this.overCeiling;
-    return (
-      logOdds >= Math.log(CEILING_ODDS) && rateOf(canary) > this.rules.ceiling && rateOf(canary) > 1.5 * rateOf(stable)
-    );
+    const { logOdds, seconds, stable, canary } = this.overCeiling;
+    const isSure = logOdds >= Math.log(CEILING_ODDS) && seconds >= CEILING_SECONDS;
+    return isSure && rateOf(canary) > this.rules.ceiling && rateOf(canary) > 1.5 * rateOf(stable);
+  }
+
+  /** A version that has stopped serving has stopped failing too. */
+  private silentTrack() {
+    return (['canary', 'stable'] as const).find((track) => this.silentFor[track] >= SILENCE_SECONDS);
+  }
+
+  private isTooIllToTell(name: string, { whole }: Evidence): boolean {
+    return name === 'errors' && rateOf(whole.canary) > this.rules.ceiling;
   }
 
   /** The first metric that stands in the way of promotion. */
   private holdout(): [string, Evidence] | undefined {
-    return [...this.evidence].find(([name, { inFavour, against, looksBad, whole }]) => {
-      const isUnwell = looksBad.whole || (name === 'errors' && rateOf(whole.canary) > this.rules.ceiling);
-      return inFavour < ODDS_TO_PROMOTE || against > CALM_ODDS || isUnwell || whole.stable.total === 0;
+    return [...this.evidence].find(([name, evidence]) => {
+      const { inFavour, against, inBurst, looksBadOverall, whole } = evidence;
+      const isUnsettled = inFavour < ODDS_TO_PROMOTE || against > CALM_ODDS || inBurst > 0.3;
+      return isUnsettled || looksBadOverall || this.isTooIllToTell(name, evidence) || whole.stable.total === 0;
     });
   }
 
   private lacking(): string {
-    const [name, evidence] = this.holdout() ?? [];
+    const silent = this.silentTrack();
+    if (silent) return `the ${silent} version has had no request for ${formatDuration(this.silentFor[silent] * 1000)}`;
+    const [name = '', evidence] = this.holdout() ?? [];
     if (!evidence) return `it needs ${formatDuration(this.rules.bake - this.baked * 1000)} more to bake`;
     const { canary, stable } = evidence.whole;
     if (stable.total === 0 || canary.total === 0)
       return `there is no data on ${name} from the ${canary.total === 0 ? 'canary' : 'stable version'}`;
-    if (evidence.inFavour >= ODDS_TO_PROMOTE || (evidence.looksBad.whole && canary.bad >= FEWEST_FAILURES))
+    if (canary.total >= 100 && (this.isTooIllToTell(name, evidence) || rateOf(stable) > 0.25))
+      return 'both versions fail too often for one to be called better';
+    if (canary.bad >= FEWEST_FAILURES && (evidence.inFavour >= ODDS_TO_PROMOTE || evidence.looksBadOverall)) {
       return `it looks worse on ${name}, though not steadily enough to be sure`;
+    }
 
     // What one more request of a healthy canary is worth, on average.
     const good = Math.min(Math.max(rateOf(stable), 1e-9), 0.9);
@@ -152,13 +177,19 @@ export class Judge {
 }
 
 /** The default judge's verdict on a recording, and when it was reached. */
-export function replay(rows: { at: number; interval: Interval }[]): Judgement & { seconds: number } {
-  const judge = new Judge(DEFAULT_RULES, ['errors']);
-  let seconds = 0;
+export function replay(
+  rows: { at: number; interval: Interval }[],
+  bake = DEFAULT_RULES.bake,
+): Judgement & { seconds: number } {
+  const judge = new Judge({ ...DEFAULT_RULES, bake }, ['errors']);
+  let promotion: (Judgement & { seconds: number }) | undefined;
   for (const { at, interval } of rows) {
     judge.add(interval);
-    seconds = at;
-    if (judge.verdict !== 'inconclusive') break;
+    const { verdict } = judge;
+    if (verdict === 'promote') promotion ??= { ...judge.explain(), seconds: at };
+    if (verdict !== 'rollback') continue;
+    if (!promotion) return { ...judge.explain(), seconds: at };
+    return { ...promotion, why: `${promotion.why}; but a longer bake would have rolled it back at second ${at}` };
   }
-  return { ...judge.explain(), seconds };
+  return promotion ?? { ...judge.explain(), seconds: rows.at(-1)?.at ?? 0 };
 }

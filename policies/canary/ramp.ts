@@ -3,7 +3,7 @@ import type { Judge } from './judge.ts';
 /** With fewer canary requests a second than this, a step would take too long to tell anything. */
 const USEFUL_RATE = 0.2;
 /** Any burst is over by then, so what is lacking is requests. */
-const WAIT_OUT_SECONDS = 120;
+const WAIT_OUT_SECONDS = 180;
 
 /**
  * The share of traffic, in percent, that the canary should have now. It starts at the smallest useful step, climbs as

@@ -1,12 +1,13 @@
 import { InputError } from '../../domain/errors.ts';
-import type { Event } from '../../domain/events.ts';
 import { NotEntitled, type Person } from '../../domain/people.ts';
 import type { Action } from '../../domain/protocol.ts';
 import { type Approval, actionKey, approversNeeded, type Effect, type Run } from '../../domain/state.ts';
-import { short } from '../../domain/text.ts';
+import { count, short } from '../../domain/text.ts';
 import { type ApprovalView, approvalView } from '../../domain/views.ts';
+import type { Draft } from '../ledger/draft.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { type Authority, explain } from './authority.ts';
+import { jointId, openApprovals, questionsOpen } from './joint-approvals.ts';
 import { definitionOf, type RunKind } from './kind.ts';
 
 export interface Asking {
@@ -37,10 +38,11 @@ export const answers = (approval: Approval, authority: Authority, now: number): 
 
 /** Asks for the action, and with it the rest of the agent's plan as far as the next leg. */
 export function requestApproval(
+  draft: Draft,
   { run, action, authority, now }: Asking,
   { kind, facts, authorityOf }: { kind: RunKind; facts: unknown; authorityOf(action: Action): Authority },
   validForMs: number,
-): Event[] {
+): void {
   const place = run.plan.findIndex((step) => actionKey(step.action) === actionKey(action));
   const covered: Approval['covers'] = [];
   const reasons = new Map<string, Approval['reasons'][number]>();
@@ -63,14 +65,31 @@ export function requestApproval(
     authors: authority.authors,
     expiresAt: now + validForMs,
   };
-  const text = `${run.service} ${short(run.sha)} needs approval to ${covered[0]?.title}: ${explain(request.reasons)}. Run \`belay approve ${id}\`.`;
-  return [
-    { type: 'approval.requested', run: run.id, ...request, evidence: kind.evidence(actions, facts) },
-    {
+  // A run uses its merge's answer once. If it has to ask the same again, something has changed.
+  const candidate = jointId(run, authority.leg, request.reasons);
+  const joint = run.approvals.some((earlier) => earlier.joint === candidate) ? undefined : candidate;
+  const merge = joint ? draft.get('merge', run.merge ?? '') : undefined;
+  const standing = merge?.approvals[joint ?? ''];
+  draft.add({ type: 'approval.requested', run: run.id, ...request, joint, evidence: kind.evidence(actions, facts) });
+  if (standing && now < standing.expiresAt) {
+    draft.add({
+      type: 'approval.decided',
+      run: run.id,
+      id,
+      approved: true,
+      by: standing.by,
+      comment: `as part of ${joint}`,
+    });
+  } else if (standing !== null) {
+    const who = merge
+      ? `The merge of ${short(run.sha)} (${count(Object.keys(merge.runs).length, 'service')})`
+      : `${run.service} ${short(run.sha)}`;
+    const text = `${who} needs approval to ${covered[0]?.title}: ${explain(request.reasons)}. Run \`belay approve ${merge ? joint : id}\`.`;
+    draft.add({
       type: 'message.queued',
       notice: { topic: 'approval', page: false, text, service: run.service, run: run.id, sha: run.sha },
-    },
-  ];
+    });
+  }
 }
 
 export interface Answer {
@@ -88,43 +107,60 @@ function barred({ reasons, authors }: Approval, { name, forge, email }: Person):
   const among = (names: string[], own?: string) => names.some((each) => each.toLowerCase() === own?.toLowerCase());
   if (among(authors.logins, forge) || among(authors.emails, email))
     return `${name} wrote part of this change, and ${rule} wants someone else`;
-  const key = authors.logins.length > 0 ? 'forge' : 'email';
-  return { forge, email }[key]
-    ? undefined
-    : `${rule} bars the author, and belay.yaml gives no \`${key}\` for ${name} to tell by`;
+  const lacking = !email ? 'email' : authors.logins.length > 0 && !forge ? 'forge' : undefined;
+  return lacking && `${rule} bars the author, and belay.yaml gives no \`${lacking}\` for ${name} to tell by`;
 }
 
-export function answerApproval(
-  ledger: Ledger,
+export function answerApproval(ledger: Ledger, id: string, answer: Answer): Promise<ApprovalView> {
+  return ledger.write(async (draft) => {
+    const owner = id.replace(/\.\w+$/, '');
+    const merge = ledger.get('merge', owner);
+    if (!merge) return answerOne(draft, await ledger.run(owner), id, answer);
+
+    const view = openApprovals(ledger).find((each) => each.id === id);
+    const earlier = merge.approvals[id];
+    if (!view)
+      throw new InputError(earlier ? `${id} was already approved by ${earlier.by}.` : `${id} is no longer open.`);
+    const asking = questionsOpen(ledger).filter(({ approval }) => approval.joint === id);
+    for (const { run, approval } of asking) answerOne(draft, run, approval.id, answer);
+    const by = answer.by.name;
+    if (answer.approved && !answer.onlyFirst)
+      draft.add({ type: 'merge.approved', id: merge.id, joint: id, by, expiresAt: Date.parse(view.expiresAt) });
+    for (const run of answer.approved ? [] : Object.keys(merge.runs)) {
+      if (draft.get('run', run)?.closing || !draft.get('run', run)) continue;
+      draft.add({ type: 'run.closing', run, cause: 'rejected', reason: `${by} rejected ${id}`, restore: true });
+    }
+    return { ...view, approvedBy: [by] };
+  });
+}
+
+function answerOne(
+  draft: Draft,
+  run: Run | undefined,
   id: string,
   { by: person, approved, ...answer }: Answer,
-): Promise<ApprovalView> {
+): ApprovalView {
   const by = person.name;
-  return ledger.write(async (draft) => {
-    const run = await ledger.run(id.replace(/\.\d+$/, ''));
-    const approval = run?.approvals.find((each) => each.id === id);
-    if (!run || !approval)
-      throw new InputError(`There is no approval "${id}". \`belay approvals\` lists the open ones.`);
-    if (approval.status === 'approved' || approval.status === 'rejected') {
-      throw new InputError(`${id} was already ${approval.status} by ${approval.by.join(' and ')}.`);
-    }
-    if (draft.now >= approval.expiresAt)
-      throw new InputError(`${id} has expired. \`belay retry ${run.id}\` asks again.`);
-    if (approval.status !== 'open')
-      throw new InputError(`${id} is no longer needed: ${run.closing?.reason ?? 'the run has moved on'}.`);
-    if (approved && approval.by.includes(by))
-      throw new InputError(`You have already approved ${id}. It needs someone else too.`);
-    const bar = approved && barred(approval, person);
-    if (bar) throw new NotEntitled(`${bar}.`);
+  const approval = run?.approvals.find((each) => each.id === id);
+  if (!run || !approval) throw new InputError(`There is no approval "${id}". \`belay approvals\` lists the open ones.`);
+  if (approval.status === 'approved' || approval.status === 'rejected') {
+    throw new InputError(`${id} was already ${approval.status} by ${approval.by.join(' and ')}.`);
+  }
+  if (draft.now >= approval.expiresAt) throw new InputError(`${id} has expired. \`belay retry ${run.id}\` asks again.`);
+  if (approval.status !== 'open')
+    throw new InputError(`${id} is no longer needed: ${run.closing?.reason ?? 'the run has moved on'}.`);
+  if (approved && approval.by.includes(by))
+    throw new InputError(`You have already approved ${id}. It needs someone else too.`);
+  const bar = approved && barred(approval, person);
+  if (bar) throw new NotEntitled(`${bar}.`);
 
-    const answered = { run: run.id, id, by, ...answer };
-    const isLast = !approved || approval.by.length + 1 >= approversNeeded(approval);
-    draft.add(isLast ? { type: 'approval.decided', ...answered, approved } : { type: 'approval.signed', ...answered });
-    const view = approvalView(run, draft.get('run', run.id)?.approvals.find((each) => each.id === id) as Approval);
-    if (!approved) {
-      const reason = `${by} rejected ${id}${answer.comment ? `: ${answer.comment}` : ''}`;
-      draft.add({ type: 'run.closing', run: run.id, cause: 'rejected', reason, restore: true });
-    }
-    return view;
-  });
+  const answered = { run: run.id, id, by, ...answer };
+  const isLast = !approved || approval.by.length + 1 >= approversNeeded(approval);
+  draft.add(isLast ? { type: 'approval.decided', ...answered, approved } : { type: 'approval.signed', ...answered });
+  const view = approvalView(run, draft.get('run', run.id)?.approvals.find((each) => each.id === id) as Approval);
+  if (!approved) {
+    const reason = `${by} rejected ${id}${answer.comment ? `: ${answer.comment}` : ''}`;
+    draft.add({ type: 'run.closing', run: run.id, cause: 'rejected', reason, restore: true });
+  }
+  return view;
 }

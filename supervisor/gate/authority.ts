@@ -12,7 +12,7 @@ export interface Authority extends Ruling, Omit<Setting, 'circumstances' | 'conc
   closed?: Closure;
 }
 
-const HITL: Reason = { rule: 'hitl', why: 'at hitl a person approves every change' };
+const HITL: Reason = { rule: 'hitl', why: 'at hitl a person approves every change', general: true };
 
 /** What policy and the level in force say of each action, given the facts as they are now. */
 export function authorityOver(terms: Terms, run: Run, facts: unknown, state: State, now: number) {
@@ -24,7 +24,7 @@ export function authorityOver(terms: Terms, run: Run, facts: unknown, state: Sta
 
   return (action: Action): Authority => {
     const effect = definitionOf(kind.actions, action.name)?.effect ?? 'change';
-    const { circumstances, concerns, ...setting } = kind.setting(action, facts);
+    const { circumstances, concerns, ...setting } = kind.setting(action, facts, now);
     const known = { ...about, ...circumstances, action: { name: action.name, effect } };
     const ruling = rule(terms.policy, known);
     const closed = effect === 'change' && !run.glassBroken ? closureAt(terms.policy.calendar, known) : undefined;

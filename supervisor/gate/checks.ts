@@ -1,3 +1,4 @@
+import { fleetOf } from '../../domain/fleet.ts';
 import { DONE } from '../../domain/names.ts';
 import type { Proposal, Reply } from '../../domain/protocol.ts';
 import {
@@ -5,6 +6,7 @@ import {
   actionKey,
   type Closing,
   openApproval,
+  type Queue,
   type Run,
   type Spend,
   type State,
@@ -46,8 +48,8 @@ export function check(terms: Terms, draft: Draft, run: Run, { step, action, unsu
     return { is: 'done', observation: { ok: false, result: 'refused', summary: why } };
   };
 
-  const queue = (what: 'turn' | 'window', why: string, ms?: number): Reply => {
-    if (run.waiting?.why !== why) draft.add({ type: 'run.queued', run: run.id, for: what, why });
+  const queue = (what: Queue, why: string, ms?: number): Reply => {
+    if (run.waiting?.why !== why) draft.add({ type: 'run.queued', run: run.id, for: what, why, action });
     return { is: 'wait', ms };
   };
 
@@ -79,6 +81,8 @@ export function check(terms: Terms, draft: Draft, run: Run, { step, action, unsu
   const limit = exhausted(reserved);
   if (limit) return close(draft, run, 'stopped', limit);
 
+  if (authority.heldBy) return close(draft, run, 'held', authority.heldBy);
+  if (authority.waitFor) return queue('turn', authority.waitFor);
   if (authority.closed)
     return queue('window', `waiting to ${title}: ${authority.closed.why}`, authority.closed.checkInMs);
 
@@ -92,13 +96,22 @@ export function check(terms: Terms, draft: Draft, run: Run, { step, action, unsu
     if (open && (covers(open, asking) || draft.now >= open.expiresAt)) return { is: 'wait' };
     if (run.approvals.length >= MOST_APPROVALS)
       return close(draft, run, 'stopped', 'the agent keeps asking for approval');
-    draft.add(...requestApproval(asking, { kind, facts, authorityOf }, terms.limits(run.service).approvalMs));
-    return { is: 'wait' };
+    requestApproval(draft, asking, { kind, facts, authorityOf }, terms.limits(run.service).approvalMs);
+    const asked = draft.get('run', run.id) as Run;
+    // A person may have answered already, for the whole merge.
+    return asked.waiting ? { is: 'wait' } : check(terms, draft, asked, { step, action, unsure, claims: [] });
   }
+
+  const { working, locks: held } = fleetOf(draft);
+  const locks = effect === 'change' && authority.locks.length > 0 ? authority.locks : undefined;
+  const taken = locks?.find((lock) => Object.hasOwn(held, lock) && held[lock] !== run.id);
+  if (taken) return queue('turn', `waiting for the lock on ${taken}`);
+  if (working.length >= terms.concurrency && !working.includes(run.id))
+    return queue('slot', `waiting, since ${terms.concurrency} runs are under way`);
 
   const approval = authority.answer === 'ask' && granted ? { id: granted.id, by: granted.by.join(' and ') } : undefined;
   const permit = { level: authority.level, rules: authority.reasons.map(({ rule }) => rule), approval };
-  draft.add({ type: 'action.started', ...attempt, title, effect, permit, reserved });
+  draft.add({ type: 'action.started', ...attempt, title, effect, permit, locks, reserved });
   return { is: 'started', id: attempt.id };
 }
 

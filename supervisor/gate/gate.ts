@@ -1,7 +1,8 @@
 import { messageOf } from '../../domain/errors.ts';
+import { fleetOf } from '../../domain/fleet.ts';
 import { type Briefing, type Observation, Proposal, type Reply, type Stop } from '../../domain/protocol.ts';
 import { actionKey, type Run, type State } from '../../domain/state.ts';
-import type { Draft } from '../ledger/draft.ts';
+import { Draft } from '../ledger/draft.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { check, close, isStillPermitted, type Verdict } from './checks.ts';
 import type { Flights } from './flights.ts';
@@ -44,6 +45,22 @@ export class Gate {
       if (verdict.is !== 'started') return verdict;
       const finding = await this.performer.perform(runIdIn(workflowId), verdict.id, signal);
       return signal.aborted ? { is: 'stop', why: 'the run was stopped' } : { is: 'done', observation: gist(finding) };
+    });
+  }
+
+  /** The queued runs that would not be told to wait again, if each in turn asked now. Nothing is recorded. */
+  freeToGo(runs: Run[]): Run[] {
+    const draft = new Draft(this.ledger, this.ledger.now(), 0);
+    return runs.filter((run) => {
+      const { action, for: what } = run.waiting ?? {};
+      if (!action || (what === 'slot' && fleetOf(draft).working.length >= this.terms.concurrency)) return false;
+      try {
+        const { is } = check(this.terms, draft, run, { step: nextStep(run), action, claims: [] });
+        return is !== 'wait' || draft.get('run', run.id)?.waiting?.why !== run.waiting?.why;
+      } catch {
+        // Asking for real will turn that into a refusal.
+        return true;
+      }
     });
   }
 

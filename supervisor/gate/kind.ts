@@ -43,6 +43,11 @@ export interface Setting {
   /** What is live. An approval given over another baseline is void. */
   baseline: string;
   authors: Authors;
+  /** A change holds these until its environment is verified or its run ends. */
+  locks: string[];
+  /** Another run's doing is in the way: for now, or for good. */
+  waitFor?: string;
+  heldBy?: string;
 }
 
 export interface RunKind<Facts = unknown> {
@@ -52,7 +57,7 @@ export interface RunKind<Facts = unknown> {
   actions: Record<string, ActionDef<Facts>>;
   /** Actions that only the supervisor takes. */
   remedies: Record<string, ActionDef<Facts>>;
-  setting(action: Action, facts: Facts): Setting;
+  setting(action: Action, facts: Facts, now: number): Setting;
   evidence(covered: Action[], facts: Facts): Approval['evidence'];
   /** What else becomes true when an action starts, and when it finishes. */
   establish(record: ActionRecord, facts: Facts): Event[];
@@ -65,6 +70,7 @@ export interface RunKind<Facts = unknown> {
 export interface Terms {
   kindOf(run: Run): RunKind;
   policy: Policy;
+  concurrency: number;
   trust(service: string, state: State): { effective: Level; rung: number };
   limits(service: string): { budget: Budget; approvalMs: number };
 }

@@ -1,5 +1,6 @@
 import type { ActionContext } from '../../domain/context.ts';
 import { messageOf } from '../../domain/errors.ts';
+import type { Event } from '../../domain/events.ts';
 import type { ActionRecord, Finding, Run } from '../../domain/state.ts';
 import { clip } from '../../domain/text.ts';
 import type { Draft } from '../ledger/draft.ts';
@@ -66,7 +67,15 @@ export class Performer {
     const { action, step, note } = recordOf(run, id);
     const kind = this.terms.kindOf(run);
     const remember = (note: string) => this.ledger.append({ type: 'action.noted', run: runId, id, note });
-    const context = { id, run: runId, signal, note, remember, log: (text: string) => this.output.log(runId, id, text) };
+    const context = {
+      id,
+      run: runId,
+      signal,
+      note,
+      remember,
+      announce: (event: Event) => this.ledger.append(event),
+      log: (text: string) => this.output.log(runId, id, text),
+    };
     let finding: Finding;
     try {
       signal.throwIfAborted();

@@ -13,7 +13,8 @@ export interface HaltRequest {
 }
 
 const within = (scope: Scope, run: Run): boolean =>
-  'all' in scope || ('service' in scope ? scope.service === run.service : scope.run === run.id);
+  'all' in scope ||
+  ('service' in scope ? scope.service === run.service : scope.run === run.id || scope.run === run.merge);
 
 /** The kill switch. It needs neither the agent nor Temporal, and kills before it writes. */
 export class Halts {

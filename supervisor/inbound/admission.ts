@@ -18,3 +18,7 @@ export async function admit(ledger: Ledger, draft: Draft, admission: Admission):
   if (halt) draft.add({ type: 'run.queued', run: id, for: 'halt', why: `${service} is ${halt.reason}` });
   return runView(draft.get('run', id) as Run);
 }
+
+/** Runs of one commit in several services belong together. */
+export const mergeOf = (sha: string, commits: string[]): string | undefined =>
+  commits.indexOf(sha) === commits.lastIndexOf(sha) ? undefined : `merge-${short(sha)}`;

@@ -8,11 +8,12 @@ import { NotEntitled, type Person, type Role, requireRole } from '../../domain/p
 import type { Scope } from '../../domain/state.ts';
 import type { EvalReport } from '../../domain/views.ts';
 import { answerApproval } from '../gate/approvals.ts';
+import { openApprovals } from '../gate/joint-approvals.ts';
 import { audit } from '../ledger/audit.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { adopt, rollback } from './baselines.ts';
 import { preview } from './preview.ts';
-import { openApprovals, status, story, trust } from './queries.ts';
+import { status, story, trust } from './queries.ts';
 import { release, retry, runNamed } from './releases.ts';
 import type { Tokens } from './tokens.ts';
 

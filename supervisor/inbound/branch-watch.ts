@@ -3,7 +3,7 @@ import type { ServiceConfig } from '../../domain/config.ts';
 import { remembered } from '../../domain/serial.ts';
 import { serviceState } from '../../domain/state.ts';
 import type { Ledger } from '../ledger/ledger.ts';
-import { admit } from './admission.ts';
+import { admit, mergeOf } from './admission.ts';
 import { affects, type Merges, mergesBetween } from './merges.ts';
 
 /** Fetches one branch, and admits a run for each of its services that the new commits affect. */
@@ -31,12 +31,25 @@ export async function pollBranch(
     }
   }
 
+  const affected = new Map(
+    news.flatMap(({ service, merges }) =>
+      merges && affects(merges.files, service) ? [[service, merges.tip.sha]] : [],
+    ),
+  );
+  const commits = [...affected.values()];
   await ledger.write(async (draft) => {
     for (const { service, merges } of news) {
       draft.add({ type: 'service.branch-seen', service: service.name, source: source.id, head });
-      if (!merges || !affects(merges.files, service)) continue;
+      if (!merges || !affected.has(service)) continue;
       const { sha, title } = merges.tip;
-      await admit(ledger, draft, { kind: 'release', service: service.name, sha, title, trigger: 'merge' });
+      await admit(ledger, draft, {
+        kind: 'release',
+        service: service.name,
+        sha,
+        title,
+        trigger: 'merge',
+        merge: mergeOf(sha, commits),
+      });
     }
   });
 }

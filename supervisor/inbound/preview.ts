@@ -6,7 +6,8 @@ import type { PlanView } from '../../domain/views.ts';
 import { authorityOver } from '../gate/authority.ts';
 import type { ActionDef } from '../gate/kind.ts';
 import type { Facts } from '../kinds/release/facts.ts';
-import { inspectWithin } from '../kinds/release/inspect.ts';
+import { inspection } from '../kinds/release/inspect.ts';
+import { look } from '../kinds/release/versions.ts';
 import { Draft } from '../ledger/draft.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { candidatesFor, type ReleaseRequest } from './releases.ts';
@@ -33,8 +34,11 @@ async function previewOne({ ledger, terms, stopping }: Supervisor, service: stri
   const findings: Finding[] = [];
   for (const action of actions.filter(({ name }) => ['change.read', 'manifest.check', 'inspect'].includes(name))) {
     const context = looking(stopping);
+    const environment = String(action.input.environment);
     const finding = await (action.name === 'inspect'
-      ? inspectWithin(0, String(action.input.environment), facts(), context)
+      ? look(facts(), environment, context, 'trusted').then((reading) =>
+          inspection(reading, 0, environment, facts(), context),
+        )
       : definitionOf(action).perform(action.input, facts(), context));
     const step = String(findings.push(finding));
     draft.add(

@@ -1,25 +1,16 @@
 import type { Entry } from '../../domain/events.ts';
+import { FAINT, strengthOf } from '../../domain/fleet.ts';
 import {
   type EnvironmentState,
   environmentState,
   haltOver,
   hasDrifted,
-  openApproval,
   openRunsOf,
   type Run,
   serviceState,
 } from '../../domain/state.ts';
-import {
-  type ApprovalView,
-  approvalView,
-  type EnvironmentView,
-  type RunStory,
-  runView,
-  type ServiceView,
-  type TrustView,
-} from '../../domain/views.ts';
+import { type EnvironmentView, type RunStory, runView, type ServiceView, type TrustView } from '../../domain/views.ts';
 import { foldRun } from '../ledger/history.ts';
-import type { Ledger } from '../ledger/ledger.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { rollbackTarget } from './baselines.ts';
 import { runNamed } from './releases.ts';
@@ -51,6 +42,14 @@ export async function status({ config, ledger, terms, branchWatches }: Superviso
       hold: hold ?? null,
       halt: halt ? { scope: halt.scope, by: halt.by, reason: halt.reason, at: halt.at } : null,
       runs: open.length > 0 || !latest ? open : await ledger.history.runs({ id: latest }),
+      findings: ledger
+        .all('finding')
+        .map((finding) => ({ ...finding, strength: strengthOf(finding, ledger.now()) }))
+        .filter(
+          ({ scope, strength }) =>
+            strength >= FAINT && environments.some((each) => (each.scope ?? each.name) === scope),
+        )
+        .map(({ about, scope, evidence, run, strength }) => ({ about, scope, evidence, run, strength })),
       problem: branchWatches.get(service)?.problem,
     });
   }
@@ -66,12 +65,6 @@ function conditionOf(state: EnvironmentState): EnvironmentView['state'] {
 
 export const trust = ({ config, ledger, terms }: Supervisor): TrustView[] =>
   [...config.services.keys()].map((service) => ({ service, ...terms.trust(service, ledger) }));
-
-export const openApprovals = (ledger: Ledger): ApprovalView[] =>
-  ledger.all('run').flatMap((run) => {
-    const approval = openApproval(run);
-    return approval && approval.expiresAt > ledger.now() ? [approvalView(run, approval)] : [];
-  });
 
 /** With `after`, only the newer lines, waiting a while for one if the run is open. */
 export async function story(supervisor: Supervisor, id: string, after?: number): Promise<RunStory> {

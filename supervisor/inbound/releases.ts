@@ -9,7 +9,7 @@ import type { RunView } from '../../domain/views.ts';
 import { liveEnvironment } from '../kinds/release/prepare.ts';
 import type { Draft } from '../ledger/draft.ts';
 import type { Supervisor } from '../supervisor.ts';
-import { admit } from './admission.ts';
+import { admit, mergeOf } from './admission.ts';
 import { affects, mergesBetween } from './merges.ts';
 
 export interface ReleaseRequest {
@@ -34,6 +34,7 @@ export const unknownRef = (ref: string | undefined) =>
 export async function candidatesFor({ config, ledger, worldOf }: Supervisor, { ref, service: named }: ReleaseRequest) {
   const commits = new Map<string, Promise<Commit | undefined>>();
   const candidates: { service: ServiceConfig; commit: Commit }[] = [];
+  const changes = new Map<string, Promise<string[]>>();
   let isKnown = false;
 
   for (const service of named === undefined ? config.services.values() : [serviceNamed(config, named)]) {
@@ -53,7 +54,11 @@ export async function candidatesFor({ config, ledger, worldOf }: Supervisor, { r
       !live ||
       (await ledger.history.runs({ service: service.name, sha: commit.sha })).length > 0 ||
       affects(
-        (await mergesBetween(source, live, commit.sha))?.files ?? (await source.changedFiles(live, commit.sha)),
+        await remembered(
+          changes,
+          `${source.id} ${live}`,
+          async () => (await mergesBetween(source, live, commit.sha))?.files ?? source.changedFiles(live, commit.sha),
+        ),
         service,
       );
     if (isAffected) candidates.push({ service, commit });
@@ -65,11 +70,12 @@ export async function candidatesFor({ config, ledger, worldOf }: Supervisor, { r
 export async function release(supervisor: Supervisor, request: ReleaseRequest, by: string): Promise<RunView[]> {
   const { ledger } = supervisor;
   const candidates = await candidatesFor(supervisor, request);
+  const commits = candidates.map(({ commit }) => commit.sha);
   return ledger.write(async (draft) => {
     const runs: RunView[] = [];
     for (const { service, commit } of candidates) {
       const { sha, title } = commit;
-      const admission = { kind: 'release', service: service.name, sha, title, by };
+      const admission = { kind: 'release', service: service.name, sha, title, by, merge: mergeOf(sha, commits) };
       let run = await admit(ledger, draft, { ...admission, trigger: 'person' });
       if (request.breakGlass && run.status !== 'released') {
         if (run.endedAt) run = await admit(ledger, draft, { ...admission, trigger: 'retry' });

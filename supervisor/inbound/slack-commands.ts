@@ -76,7 +76,7 @@ async function obey(supervisor: Supervisor, { member, words }: SlackRequest): Pr
       });
       if (runs.length === 0 && 'run' in scope) return [`${subject} has already ended.`];
       return [
-        `Halted ${subject}: ${count(runs.length, 'run')} stopped, and no process is left.${recorded ? '' : ' The ledger cannot be written, so do not restart Belay.'}`,
+        `Halted ${subject}: ${count(runs.length, 'run')} stopped, and no local process is left. Withdrawing canaries and cancelling remote work come next; the release's message will say what is where.${recorded ? '' : ' The ledger cannot be written, so do not restart Belay.'}`,
       ];
     }
     case 'resume': {
@@ -97,6 +97,7 @@ async function obey(supervisor: Supervisor, { member, words }: SlackRequest): Pr
 async function scopeOf(supervisor: Supervisor, subject: string): Promise<Scope> {
   if (/^-*all$/i.test(subject)) return { all: true };
   if (supervisor.config.services.has(subject)) return { service: subject };
+  if (supervisor.ledger.get('merge', subject)) return { run: subject };
   const run = await runNamed(supervisor, subject).catch(() => undefined);
   if (run) return { run: run.id };
   throw new InputError(`"${subject}" is no service and no run.\n${USAGE}`);

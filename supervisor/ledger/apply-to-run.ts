@@ -24,7 +24,7 @@ function changes(run: Run, event: RunEvent, at: number): Partial<Run> {
   switch (event.type) {
     case 'run.queued':
       return {
-        waiting: { for: event.for, why: event.why },
+        waiting: { for: event.for, why: event.why, action: event.action },
         clockAt: undefined,
         approvals: withdrawOpen(run.approvals),
       };

@@ -6,6 +6,7 @@ import {
   environmentKey,
   environmentState,
   NO_SPEND,
+  openRunsOf,
   type Run,
   type ServiceState,
   type State,
@@ -16,6 +17,7 @@ import {
   type VerifiedVersion,
 } from '../../domain/state.ts';
 import { NO_RUNS, plus } from '../../policies/triage.ts';
+import { applyToFleet } from './apply-to-fleet.ts';
 import { add, applyToRun } from './apply-to-run.ts';
 
 export interface WritableState extends State {
@@ -28,7 +30,12 @@ export const isRunEvent = (event: Entry['event']): event is RunEvent =>
   /^(run|agent|action|approval)\./.test(event.type);
 
 /** The one place where events become state. */
-export function apply(state: WritableState, { seq, at, event }: Entry): void {
+export function apply(state: WritableState, entry: Entry): void {
+  applyToOwner(state, entry);
+  applyToFleet(state, entry);
+}
+
+function applyToOwner(state: WritableState, { seq, at, event }: Entry): void {
   const updateService = (service: string, change: Partial<ServiceState>) =>
     state.set('service', service, { ...serviceState(state, service), ...change });
 
@@ -38,7 +45,11 @@ export function apply(state: WritableState, { seq, at, event }: Entry): void {
     const service = serviceState(state, run.service);
     const spent = add(add(spentToday(service, at), run.spent), before?.spent ?? NO_SPEND, -1);
     state.set('run', run.id, run);
-    updateService(run.service, { ...standing(service, run, event), day: { date: dayOf(at), spent } });
+    updateService(run.service, {
+      ...standing(service, run, event),
+      unreleasedSince: unreleasedSince(state, service, run, event),
+      day: { date: dayOf(at), spent },
+    });
     return;
   }
   switch (event.type) {
@@ -77,6 +88,10 @@ export function apply(state: WritableState, { seq, at, event }: Entry): void {
     case 'report.caught-up':
       state.set('cursor', event.follower, { seq: event.seq });
       break;
+    case 'finding.recorded':
+    case 'finding.withdrawn':
+    case 'merge.approved':
+    case 'merge.ended':
     case 'report.begun':
     case 'report.posted':
       break;
@@ -92,6 +107,9 @@ export function apply(state: WritableState, { seq, at, event }: Entry): void {
       const before = environmentState(state, event.service, event.environment);
       const after = { ...before, ...environmentChanges(before, event) };
       state.set('environment', environmentKey(event.service, event.environment), after);
+      // A person who adopts what is running has settled what the service's dependants were waiting for.
+      if (event.type === 'environment.adopted' && event.by && serviceState(state, event.service).open.length === 0)
+        updateService(event.service, { unreleasedSince: undefined });
     }
   }
 }
@@ -116,6 +134,12 @@ function standing(service: ServiceState, run: Run, event: RunEvent): Partial<Ser
     (event.type === 'action.started' && event.effect === 'change') ||
     (event.type === 'approval.decided' && event.approved);
   return begins && !service.active ? takesTurn : {};
+}
+
+function unreleasedSince(state: State, service: ServiceState, run: Run, event: RunEvent): number | undefined {
+  if (event.type === 'run.admitted') return service.unreleasedSince ?? run.admittedAt;
+  if (event.type !== 'run.ended' || event.status !== 'released') return service.unreleasedSince;
+  return openRunsOf(state, run.service).find(({ id, closing }) => id !== run.id && !closing)?.admittedAt;
 }
 
 function environmentChanges({ verified }: EnvironmentState, event: EnvironmentEvent): Partial<EnvironmentState> {

@@ -12,6 +12,9 @@ export const emptyShelves = (): Shelves => ({
   halt: new Map(),
   message: new Map(),
   token: new Map(),
+  fleet: new Map(),
+  finding: new Map(),
+  merge: new Map(),
   cursor: new Map(),
 });
 

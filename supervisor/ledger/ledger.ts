@@ -5,16 +5,27 @@ import type { Documents, Run, State } from '../../domain/state.ts';
 import { runView } from '../../domain/views.ts';
 import { Draft, emptyShelves } from './draft.ts';
 import { History } from './history.ts';
-import { chained, type Database, prepareTables } from './tables.ts';
+import { chained, type Database, type Dialect, prepareTables } from './tables.ts';
 
 export interface Store {
   db: Database;
+  dialect: Dialect;
   /** Gives up disk space that was set aside so that a halt can still be written. */
   freeReserve(): void;
   unlock(): void;
 }
 
-export const STORED_KINDS = ['service', 'environment', 'halt', 'message', 'token', 'cursor'] as const;
+export const STORED_KINDS = [
+  'service',
+  'environment',
+  'halt',
+  'message',
+  'token',
+  'cursor',
+  'fleet',
+  'finding',
+  'merge',
+] as const;
 
 /** The append-only record, and in memory the state that it adds up to: open runs, services, halts, unsent messages. */
 export class Ledger extends EventEmitter<{ written: [entries: Entry[], after: State] }> implements State {
@@ -37,7 +48,7 @@ export class Ledger extends EventEmitter<{ written: [entries: Entry[], after: St
 
   static async open(store: Store, now: () => number = Date.now): Promise<Ledger> {
     const { db } = store;
-    const ledger = new Ledger(store, await prepareTables(db), now);
+    const ledger = new Ledger(store, await prepareTables(db, store.dialect), now);
     const last = await db
       .selectFrom('events')
       .select(['seq', 'hash'])

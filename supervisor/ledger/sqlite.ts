@@ -23,6 +23,7 @@ export async function openLedger(folder: string): Promise<Ledger> {
   try {
     return await Ledger.open({
       db: connect(new Sqlite(file)),
+      dialect: 'sqlite',
       freeReserve: () => rmSync(reserve, { force: true }),
       unlock: () => lock.close(),
     });
@@ -34,7 +35,7 @@ export async function openLedger(folder: string): Promise<Ledger> {
 }
 
 export function openLedgerInMemory(now?: () => number): Promise<Ledger> {
-  const store: Store = { db: connect(new Sqlite(':memory:')), freeReserve() {}, unlock() {} };
+  const store: Store = { db: connect(new Sqlite(':memory:')), dialect: 'sqlite', freeReserve() {}, unlock() {} };
   return Ledger.open(store, now);
 }
 

@@ -13,6 +13,18 @@ export interface Tables {
   documents: { kind: string; key: string; body: string };
 }
 
+const APPEND_ONLY = {
+  sqlite: ['update', 'delete'].map(
+    (change) =>
+      `create trigger events_no_${change} before ${change} on events begin select raise(abort, 'the ledger is append-only'); end`,
+  ),
+  postgres: [
+    `create function events_refuse() returns trigger language plpgsql as $$ begin raise 'the ledger is append-only'; end $$`,
+    'create trigger events_append_only before update or delete or truncate on events execute function events_refuse()',
+  ],
+};
+export type Dialect = keyof typeof APPEND_ONLY;
+
 export type Database = Kysely<Tables>;
 type EventRow = Tables['events'];
 
@@ -22,8 +34,9 @@ export const chained = (previousHash: string, { seq, at, run, body }: Omit<Event
 export const entryOf = ({ seq, at, body }: EventRow): Entry => ({ seq, at, event: JSON.parse(body) });
 
 /** Creates the tables in an empty database, and returns the installation's id. */
-export async function prepareTables(db: Database): Promise<string> {
-  if ((await db.introspection.getTables()).length === 0) await db.transaction().execute(create);
+export async function prepareTables(db: Database, dialect: Dialect): Promise<string> {
+  const tables = (await db.introspection.getTables()).map(({ name }) => name);
+  if (!tables.includes('meta')) await db.transaction().execute((transaction) => create(transaction, dialect));
   const { format, installation } = await db.selectFrom('meta').selectAll().executeTakeFirstOrThrow();
   if (format !== FORMAT) {
     throw new InputError(`The ledger has format ${format}, and this Belay reads format ${FORMAT}. Upgrade Belay.`);
@@ -31,21 +44,17 @@ export async function prepareTables(db: Database): Promise<string> {
   return installation;
 }
 
-async function create(db: Database): Promise<void> {
+async function create(db: Database, dialect: Dialect): Promise<void> {
   const statements = [
     sql`create table meta (format integer not null, installation text not null)`,
     sql`create table events (seq integer primary key, at bigint not null, run text, body text not null, hash text not null)`,
     sql`create index events_by_run on events (run, seq)`,
     sql`create table runs (id text primary key, seq integer not null, service text not null, sha text not null, status text not null, view text not null)`,
-    sql`create index runs_by_commit on runs (service, sha, seq)`,
+    sql`create index runs_by_commit on runs (sha, service, seq)`,
     sql`create index runs_by_service on runs (service, seq)`,
     sql`create index runs_by_age on runs (seq)`,
     sql`create table documents (kind text not null, key text not null, body text not null, primary key (kind, key))`,
-    ...['update', 'delete'].map((change) =>
-      sql.raw(
-        `create trigger events_no_${change} before ${change} on events begin select raise(abort, 'the ledger is append-only'); end`,
-      ),
-    ),
+    ...APPEND_ONLY[dialect].map((statement) => sql.raw(statement)),
   ];
   for (const statement of statements) await statement.execute(db);
   await db

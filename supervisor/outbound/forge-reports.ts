@@ -22,10 +22,12 @@ export const reportToForge = (supervisor: Supervisor, report: Report) => async (
   const service = supervisor.config.services.get(news.run.service);
   const forge = service && supervisor.worldOf(service.name).forge;
   if (!service || !forge) return;
-  // A refusal, such as a missing permission, must not hold up the reports behind it.
+  // A refusal, such as a missing permission, must not hold up the reports behind it. An expired token will be replaced.
   const unlessRefused = (work: Promise<unknown>) =>
     work.catch((error) =>
-      isFinal(error) ? report(`reporting ${news.run.id}: ${error.message}`) : Promise.reject(error),
+      isFinal(error) && error.status !== 401
+        ? report(`reporting ${news.run.id}: ${error.message}`)
+        : Promise.reject(error),
     );
 
   const isShared = [...supervisor.config.services.values()].some(
@@ -65,13 +67,16 @@ async function reportDeployments(
 ) {
   const { run, once, posted, signal } = news;
   for (const { name, production, url } of service.environments) {
-    const send = (sha: string, state: Deployment['state'], description: string, ref?: string) => {
-      const environment = isShared ? `${service.name}-${name}` : name;
-      return forge.reportDeployment({ sha, environment, production, url, state, description }, ref, signal);
+    const environment = isShared ? `${service.name}-${name}` : name;
+    // Opening one is recorded apart, so that a status that must be sent again does not open another.
+    const send = async (key: string, sha: string, state: Deployment['state'], description: string) => {
+      const deployment = { sha, environment, production, url, state, description };
+      const ref = await once(key, () => forge.openDeployment(deployment, signal));
+      await once(`${key} ${seq}`, () => forge.reportDeployment(deployment, ref, signal).then(() => ''));
     };
     const begun = posted(`deployment ${name}`);
     const conclude = (state: Deployment['state'], description: string) =>
-      once(`deployment ${name} ${seq}`, () => send(run.sha, state, description, begun));
+      send(`deployment ${name}`, run.sha, state, description);
     const isVerified = news.entries.some(
       (each) => each.event.type === 'environment.verified' && each.event.environment === name,
     );
@@ -79,11 +84,10 @@ async function reportDeployments(
     if (event.type === 'run.ended' && begun && !isVerified)
       await conclude('failure', `${event.status}: ${event.reason}`);
     if (!('environment' in event) || event.environment !== name) continue;
-    if (event.type === 'environment.deploying')
-      await once(`deployment ${name}`, () => send(run.sha, 'in_progress', `Deploying (${run.id})`));
+    if (event.type === 'environment.deploying') await conclude('in_progress', `Deploying (${run.id})`);
     if (event.type === 'environment.verified') await conclude('success', `Verified (${run.id})`);
     if (event.type === 'environment.restored')
-      await once(`restored ${name} ${seq}`, () => send(event.sha, 'success', `Rolled back from ${short(run.sha)}`));
+      await send(`restored ${name} ${seq}`, event.sha, 'success', `Rolled back from ${short(run.sha)}`);
   }
 }
 

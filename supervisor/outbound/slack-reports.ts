@@ -4,9 +4,11 @@ import type { MessageRef, Post, Slack } from '../../activities/slack/slack.ts';
 import type { Config } from '../../domain/config.ts';
 import type { Entry } from '../../domain/events.ts';
 import { openApproval, type Run, type Status } from '../../domain/state.ts';
-import { clip, short } from '../../domain/text.ts';
-import { approvalView, runView } from '../../domain/views.ts';
+import { clip, short, some } from '../../domain/text.ts';
+import { type ApprovalView, approvalView, type RunView, runView } from '../../domain/views.ts';
+import { openApprovals } from '../gate/joint-approvals.ts';
 import { storyOf } from '../inbound/story.ts';
+import type { Ledger } from '../ledger/ledger.ts';
 import type { RunNews } from './follow.ts';
 
 const ICONS: Record<Status, string> = {
@@ -27,6 +29,7 @@ const STATES: Record<string, string> = {
   'environment.restored': 'rolled back',
 };
 const LINES_PER_REPLY = 8;
+const MESSAGES_REMEMBERED = 1000;
 
 /** Pages, and what belongs to no run. The rest is told in each run's own message. */
 export const slackSink = (slack: Slack): Sink => ({
@@ -37,27 +40,42 @@ export const slackSink = (slack: Slack): Sink => ({
 });
 
 /** One message per run, updated in place, with the detail in its thread. */
-export function reportToSlack(slack: Slack, { people }: Config) {
+export function reportToSlack(slack: Slack, { people }: Config, ledger: Ledger) {
   const approvers = Object.values(people).flatMap(({ roles, slack }) =>
     slack && roles.includes('approve') ? slack : [],
   );
   const shown = new Map<string, string>();
 
   return async ({ run, entries, fresh, once, signal }: RunNews): Promise<void> => {
-    const message = messageOf(run, entries);
+    // The services of one merge share its first run's message.
+    const siblings = run.merge
+      ? (await ledger.history.runs({ sha: run.sha })).filter(({ merge }) => merge === run.merge)
+      : [];
+    const owner = siblings.at(-1)?.id ?? run.id;
+    const message = siblings.length > 1 ? messageOfMerge(siblings, openApprovals(ledger)) : messageOf(run, entries);
     const content = JSON.stringify(message);
-    const ref = (await once('slack', async () => {
+    const post = async () => {
       const posted = await slack.post(message, signal);
-      shown.set(run.id, content);
+      shown.set(owner, content);
       return posted;
-    })) as MessageRef;
-    if (shown.get(run.id) !== content) await slack.update(ref, message, signal);
-    shown.set(run.id, content);
-    if (run.ended) shown.delete(run.id);
+    };
+    const ref = (owner === run.id ? await once('slack', post) : refIn(await ledger.history.entries(owner))) as
+      | MessageRef
+      | undefined;
+    if (!ref) throw new Error(`the message of ${owner} is not posted yet`);
+    if (shown.get(owner) !== content) await slack.update(ref, message, signal);
+    shown.set(owner, content);
+    if (shown.size > MESSAGES_REMEMBERED) shown.clear();
 
     // Slack takes about one post a second, so the thread is brought up to date only when the run pauses or ends.
     const isPause = ({ event }: Entry) => ['approval.requested', 'run.queued', 'run.ended'].includes(event.type);
-    for (const { seq, event } of fresh.filter(isPause)) {
+    // In a merge's thread, only the first to ask and those that did not go well.
+    const isWorthTelling = ({ event }: Entry) =>
+      siblings.length < 2 ||
+      (event.type === 'run.ended' && event.status !== 'released' && event.status !== 'superseded') ||
+      (event.type === 'approval.requested' &&
+        (!event.joint || openApprovals(ledger).some(({ id, run }) => id === event.joint && run === event.run)));
+    for (const { seq, event } of fresh.filter(isPause).filter(isWorthTelling)) {
       const since = entries.findLast((entry) => entry.seq < seq && isPause(entry))?.seq ?? 0;
       const lines = storyOf(entries.filter((entry) => entry.seq > since && entry.seq <= seq)).filter(
         ({ claim, phase }) => !claim && phase !== 'act' && phase !== 'start',
@@ -97,23 +115,56 @@ function messageOf(run: Run, entries: Entry[]): Post {
   ];
 
   const approval = openApproval(run);
-  const buttons = run.ended ? [] : [button('Halt', 'halt', run.id, 'danger')];
-  if (approval) {
-    const { id, actions, reasons, evidence, approversNeeded, approvedBy } = approvalView(run, approval);
-    blocks.push(
-      section(`To: ${actions.join(', ')}\n${reasons.map(({ why }) => `Because: ${why}`).join('\n')}`),
-      // The last lines name the rollback targets, and must survive however long the others are.
-      section(
-        evidence
-          .map(([label, text]) => `${label}: ${clip(text, Math.floor(2400 / evidence.length) - label.length - 3)}`)
-          .join('\n'),
-      ),
-      ...(approversNeeded > 1
-        ? [section(`Approved by ${approvedBy.length} of ${approversNeeded} ${approvedBy.join(', ')}`)]
-        : []),
-    );
-    buttons.unshift(button('Approve', 'approve', id, 'primary'), button('Reject', 'reject', id));
-  }
-  if (buttons.length > 0) blocks.push({ type: 'actions', elements: buttons });
+  const halt = run.ended ? [] : [button('Halt', 'halt', run.id, 'danger')];
+  blocks.push(...asking(approval && approvalView(run, approval), halt));
   return { text: notification(`${heading}. ${run.title}`), blocks };
 }
+
+function messageOfMerge(runs: RunView[], approvals: ApprovalView[]): Post {
+  const [{ sha, title, merge = '' }] = runs as [RunView];
+  const isOver = runs.every(({ endedAt }) => endedAt);
+  const statuses = [...new Set(runs.map(({ status }) => status))].sort();
+  const heading = `${short(sha)} in ${runs.length} services: ${isOver ? statuses.join(', ') : 'under way'}`;
+  const lines = statuses.map(
+    (status) =>
+      `${ICONS[status]} ${status}: ${some(
+        runs
+          .filter((run) => run.status === status)
+          .map(({ service }) => service)
+          .sort(),
+        20,
+      )}`,
+  );
+  // One question at a time. The next appears when it is answered.
+  const approval = approvals.find(({ run }) => runs.some(({ id }) => id === run));
+  const halt = isOver ? [] : [button('Halt', 'halt', merge, 'danger')];
+  return {
+    text: notification(`${heading}. ${title}`),
+    blocks: [
+      { type: 'header', text: plain(heading, 150) },
+      section([title, ...lines].join('\n')),
+      ...asking(approval, halt),
+    ],
+  };
+}
+
+function asking(approval: ApprovalView | undefined, halt: ReturnType<typeof button>[]): Post['blocks'] {
+  if (!approval) return halt.length > 0 ? [{ type: 'actions', elements: halt }] : [];
+  const { id, service, actions, reasons, evidence, approversNeeded, approvedBy } = approval;
+  // The last lines name the rollback targets, and must survive however long the others are.
+  const room = Math.floor(2400 / evidence.length);
+  return [
+    section(`For ${service}, to: ${actions.join(', ')}\n${reasons.map(({ why }) => `Because: ${why}`).join('\n')}`),
+    section(evidence.map(([label, text]) => clip(`${label}: ${text}`, room)).join('\n')),
+    ...(approversNeeded > 1
+      ? [section(`Approved by ${approvedBy.length} of ${approversNeeded} ${approvedBy.join(', ')}`)]
+      : []),
+    {
+      type: 'actions',
+      elements: [button('Approve', 'approve', id, 'primary'), button('Reject', 'reject', id), ...halt],
+    },
+  ];
+}
+
+const refIn = (entries: Entry[]) =>
+  entries.flatMap(({ event }) => (event.type === 'report.posted' && event.key === 'slack' ? event.ref : []))[0];

@@ -1,7 +1,8 @@
 import { messageOf } from '../../domain/errors.ts';
+import { FAINT, type Merge, strengthOf } from '../../domain/fleet.ts';
 import type { Action } from '../../domain/protocol.ts';
 import { type Notice, openApproval, openRunsOf, type Run } from '../../domain/state.ts';
-import { short } from '../../domain/text.ts';
+import { short, some } from '../../domain/text.ts';
 import { budgetSpent, close } from '../gate/checks.ts';
 import { type Flights, SHUTDOWN } from '../gate/flights.ts';
 import type { ActionDef, RunKind, Terms } from '../gate/kind.ts';
@@ -49,6 +50,11 @@ export function sweepEndings(parts: Parts, report: Report): Sweep {
       }
       await ledger.write((draft) => {
         for (const run of ledger.all('run')) if (!run.closing) closeIfOverdue(parts.terms, draft, run);
+        for (const { about, scope, subject } of ledger
+          .all('finding')
+          .filter((each) => strengthOf(each, draft.now) < FAINT / 10)) {
+          draft.add({ type: 'finding.withdrawn', about, scope, subject });
+        }
       });
     },
     report,
@@ -102,11 +108,28 @@ async function end(parts: Parts, id: string, signal: AbortSignal): Promise<void>
     const { service, sha } = run;
     const text = `${service} ${short(sha)} ${outcome.status}: ${outcome.reason}`;
     draft.add({ type: 'run.ended', run: id, ...outcome });
-    draft.add({
-      type: 'message.queued',
-      notice: { topic: 'ended', page, text, service, run: id, sha, status: outcome.status },
-    });
+    const merge = draft.get('merge', run.merge ?? '');
+    // A merge is told of once, in sum. Only what must wake someone cannot wait for that.
+    if (page || !merge)
+      draft.add({
+        type: 'message.queued',
+        notice: { topic: 'ended', page, text, service, run: id, sha, status: outcome.status },
+      });
+    if (merge && Object.values(merge.runs).every(Boolean)) {
+      draft.add(
+        { type: 'merge.ended', id: merge.id },
+        { type: 'message.queued', notice: { topic: 'merge', page: false, text: summaryOf(merge), run: id, sha } },
+      );
+    }
   });
+}
+
+function summaryOf({ sha, runs }: Merge): string {
+  const statuses = [...new Set(Object.values(runs))].map((status) => {
+    const ids = Object.keys(runs).filter((id) => runs[id] === status);
+    return `${ids.length} ${status}${status === 'released' ? '' : ` (${some(ids, 10)})`}`;
+  });
+  return `The merge of ${short(sha)} has ended: ${statuses.join(', ')}.`;
 }
 
 /** Each remedy is tried once per closing, because its id is the same on every pass. */

@@ -2,11 +2,14 @@ import { messageOf } from '../../domain/errors.ts';
 
 export type Report = (problem: string) => void;
 
+const LONGEST_BACKOFF_MS = 30_000;
+
 /** A job that runs now and then, and at once when kicked, but never twice at a time. */
 export class Sweep {
   private timer?: NodeJS.Timeout;
   private running?: Promise<void>;
   private again = false;
+  private failures = 0;
   private readonly stopping = new AbortController();
   /** Why the last pass failed, if it did. */
   problem?: string;
@@ -41,8 +44,11 @@ export class Sweep {
         .then(() => undefined, messageOf);
       if (problem && problem !== this.problem && !signal.aborted) this.report(`${this.name}: ${problem}`);
       this.problem = problem;
+      this.failures = problem ? this.failures + 1 : 0;
     }
     this.running = undefined;
-    this.timer = setTimeout(() => this.kick(), this.everyMs).unref();
+    // Something that keeps failing is asked less and less often.
+    const backOff = Math.min(LONGEST_BACKOFF_MS, this.everyMs * 1.2 ** this.failures);
+    this.timer = setTimeout(() => this.kick(), Math.max(this.everyMs, backOff)).unref();
   }
 }

@@ -1,5 +1,5 @@
-import type { Run } from '../../domain/state.ts';
-import { workflowIdOf } from '../gate/gate.ts';
+import { type Run, serviceState } from '../../domain/state.ts';
+import { type Gate, workflowIdOf } from '../gate/gate.ts';
 import type { Halts } from '../halt/halts.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { type Report, Sweep } from './sweep.ts';
@@ -14,14 +14,16 @@ export interface Engine {
 }
 
 const RECOUNT_MS = 3000;
-const STARTS = new Set(['run.admitted', 'run.resumed', 'halt.lifted']);
-const WAKES = new Set(['approval.decided', 'run.glass-broken', 'run.ended', 'service.evaluated']);
+/** After these, a queued run may be free to go. */
+const FREES =
+  /^(run\.(admitted|resumed|queued|closing|ended|glass-broken)|halt\.lifted|approval\.(requested|decided)|finding\.withdrawn|environment\.(verified|adopted)|service\.evaluated)$/;
 
-/** An open run has a workflow, and an ended one has none. */
-export function sweepWorkflows(ledger: Ledger, halts: Halts, engine: Engine, report: Report): Sweep {
+/** An open run has a workflow, and an ended one has none. One that waits is woken when asking again is worth it. */
+export function sweepWorkflows(ledger: Ledger, halts: Halts, gate: Gate, engine: Engine, report: Report): Sweep {
   let started = new Set<string>();
   let countedAt = 0;
-  const servicesToWake = new Set<string>();
+  const answered = new Set<string>();
+  let woken = new WeakSet<Run>();
 
   const sweep = new Sweep(
     'Temporal',
@@ -31,35 +33,43 @@ export function sweepWorkflows(ledger: Ledger, halts: Halts, engine: Engine, rep
       if (recount) {
         started = new Set(await engine.running());
         countedAt = Date.now();
+        woken = new WeakSet();
       }
       const live = ledger.all('run').filter((run) => !run.closing && !halts.holds(run, ledger));
       const wanted = new Map(live.map((run) => [workflowIdOf(ledger, run), run]));
-      const waking = [...servicesToWake];
-      servicesToWake.clear();
+      const free = new Set(gate.freeToGo(live));
+      const asked = [...answered];
+      answered.clear();
 
-      const start = async (id: string, run: Run) => {
+      const tend = async ([id, run]: [string, Run]) => {
         if (!started.has(id)) await engine.start(id);
         started.add(id);
-        if (waking.includes(run.service)) await engine.wake(id);
+        if (asked.includes(run.id) || (free.has(run) && !woken.has(run))) await engine.wake(id);
+        if (free.has(run)) woken.add(run);
       };
       try {
-        await Promise.all([...wanted].map(([id, run]) => start(id, run)));
+        await Promise.all([...wanted].map(tend));
       } catch (error) {
-        for (const service of waking) servicesToWake.add(service);
+        for (const id of asked) answered.add(id);
         throw error;
       }
-      if (recount) await Promise.all([...started].filter((id) => !wanted.has(id)).map((id) => engine.terminate(id)));
+      if (recount)
+        await Promise.all(
+          [...started]
+            .filter((id) => id.startsWith(`${ledger.installation}/`) && !wanted.has(id))
+            .map((id) => engine.terminate(id)),
+        );
     },
     report,
   );
 
   ledger.on('written', (entries, after) => {
     for (const { event } of entries) {
-      if (WAKES.has(event.type)) {
-        const service = 'service' in event ? event.service : after.get('run', 'run' in event ? event.run : '')?.service;
-        if (service) servicesToWake.add(service);
-      }
-      if (STARTS.has(event.type) || WAKES.has(event.type)) sweep.kick();
+      if (event.type === 'approval.decided') answered.add(event.run);
+      // A level that has risen may make an open question needless.
+      if (event.type === 'service.evaluated')
+        for (const id of serviceState(after, event.service).open) answered.add(id);
+      if (FREES.test(event.type)) sweep.kick();
     }
   });
   return sweep;

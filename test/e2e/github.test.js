@@ -5,6 +5,7 @@ import { deliver, GitHub, REPOSITORY, TOKEN, WEBHOOK_SECRET } from '../support/g
 import { eventually } from '../support/processes.js';
 import { environment } from '../support/project.js';
 import { describeWithTemporal, start } from '../support/start.js';
+import { keepsTheTargetContract } from '../support/target-contract.js';
 
 const EXAMPLES = JSON.parse(readFileSync('node_modules/@octokit/webhooks-examples/api.github.com/index.json', 'utf8'));
 const examplesOf = (event) => EXAMPLES.find(({ name }) => name === event).examples;
@@ -159,14 +160,14 @@ describeWithTemporal('GitHub', () => {
 });
 
 describeWithTemporal('the github-actions target', () => {
-  async function withWorkflow() {
+  async function withWorkflow(service) {
     const target = {
       kind: 'github-actions',
       workflow: 'deploy.yml',
       inputs: { commit: '{sha}', to: '{environment}' },
       deploy: undefined,
     };
-    const setup = await onGitHub({ environments: [environment('production', { target })] });
+    const setup = await onGitHub({ environments: [environment('production', { target })], ...service });
     const finish = (run, conclusion = 'success') => {
       if (conclusion === 'success') setup.project.setRunning(run.inputs.to, run.inputs.commit);
       Object.assign(run, { status: 'completed', conclusion });
@@ -178,6 +179,20 @@ describeWithTemporal('the github-actions target', () => {
         eventually('a dispatch', () => setup.github.workflowRuns.find(({ status }) => status !== 'completed')),
     };
   }
+
+  keepsTheTargetContract(async () => {
+    const { github, project, merge, finish } = await withWorkflow({ ci: './ci.sh' });
+    const sabotaged = new Map();
+    github.onDispatch = (run) =>
+      sabotaged.get(run.inputs.commit) === 'hang' ||
+      finish(run, sabotaged.has(run.inputs.commit) ? 'failure' : 'success');
+    return {
+      project,
+      merge,
+      sabotage: (sha, how) => sabotaged.set(sha, how),
+      running: () => project.running('production'),
+    };
+  });
 
   test('dispatches once and follows the run, through a lost answer and a restart', async () => {
     const { github, project, merge, finish, dispatched } = await withWorkflow();
@@ -209,6 +224,7 @@ describeWithTemporal('the github-actions target', () => {
     merge();
     await project.api(`/approvals/${(await project.approval()).id}/approve`, {});
     const run = await dispatched();
+    await eventually('Belay to follow it', () => github.followed === run.id);
     expect((await project.belay('halt', '--all')).stdout).toContain('was cancelled');
     expect(run.conclusion).toBe('cancelled');
   });

@@ -156,7 +156,7 @@ describeWithTemporal('init and doctor', () => {
 
     project.hook('version');
     await project.up();
-    writeFileSync(join(project.clone, '.git/info/exclude'), '*.yaml');
+    writeFileSync(join(project.clone, '.git/info/exclude'), 'belay.*\npolicy.yaml');
     expect(await project.approveAll(project.merge())).toMatchObject({
       status: 'released',
       rules: [['hitl'], ['hitl']],
@@ -167,18 +167,23 @@ describeWithTemporal('init and doctor', () => {
     const project = scratchProject({
       files: {
         '.github/workflows/ci.yml':
-          'on: [push]\njobs: { build: {}, test: { name: Unit tests }, nightly: { if: false } }',
+          'on: [push]\njobs: { build: {}, test: { name: Unit tests }, nightly: { if: false }, lint: { strategy: { matrix: { node: [20, 22] } } } }',
+        '.github/workflows/image.yml': 'on: { push: { tags: [v*] } }\njobs: { image: {} }',
+        'deploy/production.yaml': 'image: ghcr.io/team/shop:1\nsidecar: { image: proxy }\n',
+        'deploy/staging.yaml': 'nothing: here\n',
         '.github/workflows/deploy.yml':
           'on: { workflow_dispatch: { inputs: { sha: {}, target_env: {} } } }\njobs: { go: {} }',
       },
     });
     project.folder = project.clone;
     project.git('remote', 'set-url', 'origin', 'https://ghp_secret@github.com/team/shop.git');
-    expect((await project.belay('init')).stdout).toContain('GITHUB_TOKEN');
+    expect((await project.belay('init')).stdout).toMatch(/GITHUB_TOKEN[\s\S]*checks of nightly/);
     const { shop } = parse(readFileSync(join(project.clone, 'belay.yaml'), 'utf8')).services;
     expect(shop).toMatchObject({
       repository: { url: 'https://github.com/team/shop.git' },
-      ci: { checks: ['build', 'Unit tests'] },
+      ci: { checks: ['build', 'Unit tests', 'lint (20)', 'lint (22)'] },
+      image: 'ghcr.io/team/shop:{sha}',
+      environments: [{}, { manifest: { path: 'deploy/production.yaml' } }],
     });
     expect(shop.environments[1].target).toMatchObject({
       kind: 'github-actions',

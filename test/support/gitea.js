@@ -55,5 +55,5 @@ export async function startGitea(program) {
     await stopped;
     rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
   }
-  return { url, token, api, stop };
+  return { url, token, api, stop, gitDirOf: (name) => join(folder, `data/gitea-repositories/team/${name}.git`) };
 }

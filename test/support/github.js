@@ -76,6 +76,8 @@ export class GitHub {
   }
 
   #routes = {
+    'GET ': () => [200, { permissions: { admin: false, pull: true, push: true } }],
+    'GET /branches/{branch}': () => [200, { protected: false }],
     'GET /installation': () => [200, { id: 7 }],
     'GET /commits/{commit_sha}/pulls': ({ id, page }) => [
       200,
@@ -141,7 +143,10 @@ export class GitHub {
       this.onDispatch(run);
       return body.return_run_details ? [200, { workflow_run_id: run.id }] : [204];
     },
-    'GET /actions/runs/{run_id}': ({ id }) => [200, this.workflowRuns.find((run) => run.id === Number(id))],
+    'GET /actions/runs/{run_id}': ({ id }) => {
+      this.followed = Number(id);
+      return [200, this.workflowRuns.find((run) => run.id === Number(id))];
+    },
     'POST /actions/runs/{run_id}/cancel': ({ id }) => {
       Object.assign(
         this.workflowRuns.find((run) => run.id === Number(id)),

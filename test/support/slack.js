@@ -138,6 +138,12 @@ export class Slack {
     if (method === 'apps.connections.open') return [200, { ok: true, url: this.url.replace('http', 'ws') }];
     if (method === 'auth.test') return [200, { ok: true, user: 'belay', team: 'Shop' }];
 
+    if (method === 'chat.scheduleMessage')
+      return fields.channel === '#releases'
+        ? [200, { ok: true, channel: 'C123', scheduled_message_id: 'Q1' }]
+        : refuse('channel_not_found');
+    if (method === 'chat.deleteScheduledMessage') return [200, { ok: true }];
+
     const message = { ...fields, blocks: JSON.parse(fields.blocks ?? 'null') };
     const [fault] = faultsIn(message);
     if (fault) return this.faults.push(fault) && refuse(fault);

@@ -4,7 +4,7 @@ import { Intervals } from '../../activities/metrics/intervals.ts';
 import { readRecording } from '../../activities/metrics/recording.ts';
 import { seeded } from '../../bench/random.js';
 import { parseConfig } from '../../domain/parse-config.ts';
-import { replay } from '../../policies/canary/judge.ts';
+import { DEFAULT_RULES, Judge, replay } from '../../policies/canary/judge.ts';
 
 /** Half an hour at 10% weight. The rates are functions of the second. */
 function verdicts({ rps = 200, stable = () => 0.002, canary = stable, step = 15, runs = 40 }) {
@@ -41,6 +41,10 @@ describe('the judge', () => {
     ['a burst on the canary alone', { canary: during(120, 150, 0.08) }],
     ['one sharp spike on the canary', { rps: 2000, canary: during(120, 135, 0.25) }],
     ['a cold start', { rps: 2000, canary: during(0, 30, 0.05) }],
+    ['a cold start of a minute', { rps: 500, canary: during(0, 60, 0.05) }],
+    ['a cold start that fades', { rps: 500, canary: (at) => 0.002 + 0.05 * Math.exp(-at / 60) }],
+    ['a burst of a minute', { rps: 500, canary: during(120, 180, 0.1) }],
+    ['three seconds of total failure', { step: 1, runs: 10, canary: during(120, 123, 1) }],
     ['a tripled rate that is still tiny', { rps: 2000, stable: () => 0.0005, canary: () => 0.0015 }],
     ['a rise that is no doubling', { rps: 2000, stable: () => 0.02, canary: () => 0.028 }],
     ['a row a minute', { step: 60, canary: during(120, 180, 0.04) }],
@@ -54,6 +58,7 @@ describe('the judge', () => {
     ['one point more', { canary: () => 0.012 }],
     ['a fault that starts late', { canary: during(400, 1800, 0.05) }],
     ['a fault during a shared incident', { stable: during(0, 200, 0.1), canary: during(0, 200, 0.15, 0.05) }],
+    ['bursts that keep coming', { step: 10, canary: (at) => (at % 120 < 10 ? 0.2 : 0.002) }],
     ['total failure at low traffic', { rps: 2, canary: () => 1 }],
     ['a rate over the ceiling, though not a doubling', { stable: () => 0.45, canary: () => 0.8 }],
   ])('rolls back %s', (_, scenario) => expect(verdicts(scenario).rollback).toBe(40));
@@ -63,6 +68,18 @@ describe('the judge', () => {
     ['both versions failing', { stable: () => 0.9 }],
     ['a fault that comes and goes', { canary: (at) => (at % 240 < 15 ? 0.2 : 0.002) }],
   ])('never promotes with %s', (_, scenario) => expect(verdicts(scenario).promote).toBe(0));
+
+  test('a canary that stops serving is not promoted on its earlier health', () => {
+    const errors = (at) => ({ stable: { total: 9000, bad: 9 }, canary: { total: at < 400 ? 1000 : 0, bad: 0 } });
+    const rows = Array.from({ length: 120 }, (_, row) => ({
+      at: row * 15,
+      interval: { seconds: 15, metrics: { errors: errors(row * 15) } },
+    }));
+    expect(replay(rows)).toMatchObject({
+      verdict: 'inconclusive',
+      why: expect.stringContaining('the canary version has had no request'),
+    });
+  });
 
   test('two requests, or one stray 500, settle nothing', () => {
     for (const canary of [
@@ -102,6 +119,26 @@ describe('the judge', () => {
     );
   });
 });
+
+test.each([5, 20, 35, 55])(
+  'an outage of both versions is shared, though they are scraped %i seconds apart',
+  (offset) => {
+    const intervals = new Intervals(['errors']);
+    const judge = new Judge(DEFAULT_RULES, ['errors']);
+    const scraped = (track, rps, at) => [
+      { track, part: 'requests', value: rps * at },
+      { track, part: 'errors', value: rps * Math.min(120, Math.max(0, at - 200)) },
+    ];
+    for (let now = 60; now < 900 && judge.verdict === 'inconclusive'; now += 5) {
+      const interval = intervals.add(
+        [...scraped('stable', 450, now - (now % 60)), ...scraped('canary', 50, now - ((now + offset) % 60))],
+        5,
+      );
+      if (interval) judge.add(interval);
+    }
+    expect(judge.verdict).toBe('promote');
+  },
+);
 
 test('counters survive a reset, a late series and a process that was counting before', () => {
   const intervals = new Intervals(['errors']);

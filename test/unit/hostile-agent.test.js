@@ -10,7 +10,7 @@ import { simulate, simulatedPipeline, supervise } from '../../evals/simulation.t
 import { parsePolicy } from '../../policies/rules.ts';
 import { answerApproval } from '../../supervisor/gate/approvals.ts';
 import { workflowIdOf } from '../../supervisor/gate/gate.ts';
-import { openApprovals } from '../../supervisor/inbound/queries.ts';
+import { openApprovals } from '../../supervisor/gate/joint-approvals.ts';
 import { release } from '../../supervisor/inbound/releases.ts';
 import { audit } from '../../supervisor/ledger/audit.ts';
 
@@ -93,12 +93,16 @@ async function play(level, faults, moves) {
     if (halted && record?.step !== undefined) broken.push(`3: ${happening.what} after a halt`);
     if (
       happening.what === 'deploy' &&
-      world.happenings.some(({ what, action }) => what === 'deploy' && action === context.id)
+      world.happenings.some(
+        ({ what, action, sha }) => what === 'deploy' && action === context.id && sha === happening.sha,
+      )
     )
       broken.push('an action ran twice');
     if (happening.what === 'deploy' && happening.sha === world.candidate && level === 'hitl') {
       const index = approved.findIndex(
-        (title) => title.startsWith('deploy') && title.endsWith(` ${happening.environment}`),
+        (title) =>
+          title.startsWith(record.action.name === 'control' ? 'try' : 'deploy') &&
+          title.endsWith(` ${happening.environment}`),
       );
       if (index < 0) broken.push(`6, 7: ${happening.environment} was deployed without an unused approval`);
       approved.splice(index, 1);

@@ -73,6 +73,7 @@ function statusOf(facts: Facts, { cause }: Closing, restores: ReturnType<typeof 
   if (!unrestored.every(isForAPerson)) return 'rollback-failed';
   if (cause === 'halted' || cause === 'stopped') return 'halted';
   if (unrestored.length > 0 || cause === 'escalated') return 'escalated';
+  if (cause === 'held') return wasDeployed(facts) ? 'escalated' : 'refused';
   if (cause === 'rejected') return wasDeployed(facts) ? 'halted' : 'refused';
   if (cause === 'superseded') return 'superseded';
   if (isComplete(facts.task, facts.progress)) return 'released';

@@ -3,11 +3,20 @@ import type { Event } from '../../../domain/events.ts';
 import { type ActionRecord, serviceState } from '../../../domain/state.ts';
 import { short } from '../../../domain/text.ts';
 import type { Details, Facts, Sighting } from './facts.ts';
+import { findingsFrom } from './neighbours.ts';
 import { liveEnvironment } from './prepare.ts';
 import { eventsOnSight } from './versions.ts';
 
 /** What an action's start or finish makes true of the service, beyond its own run. */
-export function establish({ action, finding }: ActionRecord, facts: Facts): Event[] {
+export function establish(record: ActionRecord, facts: Facts): Event[] {
+  const { environment } = record.action.input;
+  return [
+    ...ofService(record, facts),
+    ...(typeof environment === 'string' ? findingsFrom(record, environment, facts) : []),
+  ];
+}
+
+function ofService({ action, finding }: ActionRecord, facts: Facts): Event[] {
   const { id: run, service, sha, trigger } = facts.run;
   if (action.name === 'ci.check') return finding?.ok ? supersede(facts) : [];
   if (!facts.service) return [];

@@ -3,7 +3,14 @@ import type { Commit } from '../../../activities/git/source.ts';
 import type { Comparison } from '../../../domain/canary.ts';
 import type { Config, ServiceConfig } from '../../../domain/config.ts';
 import { InputError } from '../../../domain/errors.ts';
-import { type Progress, progressOf, type ReleaseTask, type StageProgress, UNTOUCHED } from '../../../domain/release.ts';
+import {
+  type Progress,
+  progressOf,
+  type ReleaseTask,
+  type Stage,
+  type StageProgress,
+  UNTOUCHED,
+} from '../../../domain/release.ts';
 import {
   type EnvironmentState,
   environmentState,
@@ -87,9 +94,18 @@ export class Facts {
     readonly state: State,
   ) {
     this.service = setup.config.services.get(run.service);
-    const stages = (this.service?.environments ?? []).map(({ name, production, canary, manifest, smoke, watch }) => {
-      return { name, production, canary: !!canary, manifest: !!manifest, smoke: !!smoke, watch: !!watch };
-    });
+    const stages = (this.service?.environments ?? []).map(
+      ({ name, production, canary, manifest, target, smoke, watch }): Stage => {
+        return {
+          name,
+          production,
+          canary: !!canary,
+          manifest: !manifest ? 'none' : target.kind === 'gitops' ? 'is-the-deploy' : 'own-step',
+          smoke: !!smoke,
+          watch: !!watch,
+        };
+      },
+    );
     this.task = { service: run.service, sha: run.sha, stages };
     const history = run.actions.flatMap(({ action, finding }) => (finding ? [{ action, observation: finding }] : []));
     this.progress = progressOf(this.task, history);

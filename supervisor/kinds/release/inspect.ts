@@ -5,32 +5,58 @@ import { lookUntil } from '../../../domain/waiting.ts';
 import { changeSince } from './change.ts';
 import { inEnvironment } from './define.ts';
 import { type Change, type Details, type Facts, joined } from './facts.ts';
-import { describe, look } from './versions.ts';
+import { outageFound, scopeOf } from './neighbours.ts';
+import type { Scouts } from './scouts.ts';
+import { describe, look, type Reading } from './versions.ts';
 
-export const inspect = inEnvironment({
-  step: 'inspect',
-  effect: 'read',
-  title: (environment) => `inspect ${environment}`,
-  perform: (environment, facts, context) =>
-    inspectWithin(facts.site(environment).config.deadlines.outage, environment, facts, context),
-});
+export const inspect = (scouts: Scouts) =>
+  inEnvironment({
+    step: 'inspect',
+    effect: 'read',
+    title: (environment) => `inspect ${environment}`,
+    async perform(environment, facts, context) {
+      const { id: run, service } = facts.run;
+      const scope = scopeOf(facts, environment);
+      const lookAgain = () => look(facts, environment, context, 'trusted');
+      const isSettled = (seen: Reading) => seen.down === undefined || !!seen.hopeless;
+      const lookFirst = async () => {
+        if (outageFound(facts, environment, Date.now()) && !facts.stage(environment).deployed) return undefined;
+        const seen = await lookAgain();
+        if (!isSettled(seen))
+          await context.announce({
+            type: 'finding.recorded',
+            about: 'down',
+            scope,
+            run,
+            service,
+            evidence: describe(environment, seen),
+          });
+        return seen;
+      };
+      const first = await scouts.firstLook(
+        scope,
+        context.signal,
+        lookFirst,
+        (seen) => !!seen && seen.down === undefined,
+      );
+      if (!first)
+        return { ok: false, result: 'interrupted', summary: `another run has just found ${environment} down` };
+      const { outage } = facts.site(environment).config.deadlines;
+      const reading = isSettled(first) ? first : await lookUntil(outage, context.signal, lookAgain, isSettled);
+      return inspection(reading, outage, environment, facts, context);
+    },
+  });
 
 /** Records what is running, and where to go back to, before anything is changed. */
-export async function inspectWithin(
+export async function inspection(
+  reading: Reading,
   outageMs: number,
   environment: string,
   facts: Facts,
-  context: ActionContext,
+  { signal }: ActionContext,
 ): Promise<Finding<Details['inspect']>> {
-  const { signal } = context;
   const { sha, trigger } = facts.run;
   const { source } = facts.world;
-  const reading = await lookUntil(
-    outageMs,
-    signal,
-    () => look(facts, environment, context, 'trusted'),
-    (seen) => seen.down === undefined || !!seen.hopeless,
-  );
   if (reading.down !== undefined) {
     const waited = reading.hopeless || outageMs === 0 ? '' : `, and still not after ${formatDuration(outageMs)}`;
     return { ok: false, result: 'down', summary: `${describe(environment, reading)}${waited}` };

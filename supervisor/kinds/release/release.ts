@@ -8,6 +8,7 @@ import { Facts, type Setup } from './facts.ts';
 import { inspect } from './inspect.ts';
 import { checkCi, checkManifests, readChange } from './prepare.ts';
 import { cancel, report, restore } from './restore.ts';
+import { Scouts } from './scouts.ts';
 import { evidence, setting } from './setting.ts';
 import { smoke, triage, watch } from './smoke.ts';
 
@@ -18,7 +19,7 @@ export const releaseKind = (setup: Setup): RunKind<Facts> => ({
     'change.read': readChange,
     'ci.check': checkCi,
     'manifest.check': checkManifests,
-    inspect,
+    inspect: inspect(new Scouts()),
     canary,
     'manifest.update': updateManifest,
     deploy,

@@ -22,7 +22,9 @@ async function restoreManifest(
   context: ActionContext,
   move: { from?: string; to?: string },
 ) {
-  const { manifest } = facts.site(environment);
+  const { manifest, config } = facts.site(environment);
+  // There the manifest is the target's own business.
+  if (config.target.kind === 'gitops') return undefined;
   try {
     await within(MANIFEST_MS, context.signal, async (signal) => manifest?.restore(move, { ...context, signal }));
     return undefined;

@@ -5,12 +5,13 @@ import { short, some } from '../../../domain/text.ts';
 import type { Setting } from '../../gate/kind.ts';
 import { summarise } from './change.ts';
 import type { Facts } from './facts.ts';
+import { makingWay } from './neighbours.ts';
 import { liveEnvironment } from './prepare.ts';
 
 const environmentOf = ({ input }: Action): string | undefined =>
   typeof input.environment === 'string' ? input.environment : undefined;
 
-export function setting(action: Action, facts: Facts): Setting {
+export function setting(action: Action, facts: Facts, now: number): Setting {
   const name = environmentOf(action);
   const production = name !== undefined && facts.isProduction(name);
   const inspection = facts.detail('inspect', name);
@@ -55,6 +56,7 @@ export function setting(action: Action, facts: Facts): Setting {
       },
     },
     concerns,
+    ...makingWay(name, facts, now),
     authors: {
       emails: [...new Set(commits.map(({ email }) => email))],
       logins: [...new Set(pullRequests.map(({ author }) => author))],

@@ -15,6 +15,7 @@ import {
   type TriageVerdict,
 } from '../../../policies/triage.ts';
 import type { Facts, Trial } from './facts.ts';
+import { flakeFound } from './neighbours.ts';
 
 export type Case = Suspect & { name: string; title: string; verdict: TriageVerdict };
 
@@ -42,7 +43,10 @@ export function casesOf(
 ): Case[] {
   const { verified } = facts.environment(environment);
   return suspects.map(({ name, title, tally }) => {
-    const suspect = { candidate: tally, control: plus(controlFor(name, verified), more(name)) };
+    const suspect = {
+      candidate: tally,
+      control: [controlFor(name, verified), more(name), flakeFound(facts, environment, name) ?? NO_RUNS].reduce(plus),
+    };
     return { ...suspect, name, title, verdict: judgeFailure(suspect) };
   });
 }

@@ -1,0 +1,24 @@
+# Build it from the Dockerfile, and add whatever your commands need.
+image: belay:0.1.0
+
+# belay.yaml. It must name your Temporal cluster, and should keep the ledger on Postgres.
+config:
+  ledger: ${DATABASE_URL}
+  temporal: { address: "temporal-frontend.temporal:7233", namespace: default, queue: main }
+  services: {}
+# policy.yaml.
+policy: {}
+
+# The Secret whose keys become the supervisor's environment. The agents never see it.
+secret: belay
+
+# The namespaces that Belay may release to. It gets no rights anywhere else.
+namespaces: []
+# Where Argo CD's or Flux's objects are, if Belay is to read them and ask for a refresh.
+controllerNamespaces: []
+
+# The second one stands by. It is not ready until it takes over.
+supervisors: 2
+agents: 2
+# Only if Temporal asks for credentials: a Secret with TEMPORAL_API_KEY and nothing else.
+agentTemporalSecret: ""
