@@ -32,7 +32,7 @@ const release = (count) =>
 
 const haltAll = () =>
   withFleet(50, { concurrency: 50, deploy: 'sleep 301' }, (project, names) =>
-    repeat(3, async (round) => {
+    repeat(5, async (round) => {
       if (round === 0) project.merge(changeTo(names));
       else await project.api('/resume', { scope: { all: true } });
       const sleepers = () => project.processes().filter(({ argv }) => argv[1] === '301');

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError, messageOf } from '../../domain/errors.ts';
 import { haltOver, type Notice, type Run, type Scope, type State, scopeKey, serviceState } from '../../domain/state.ts';
 import type { HaltReport } from '../../domain/views.ts';
@@ -12,6 +13,8 @@ export interface HaltRequest {
   restore?: boolean;
 }
 
+const KILL_MS = 1000;
+
 const within = (scope: Scope, run: Run): boolean =>
   'all' in scope ||
   ('service' in scope ? scope.service === run.service : scope.run === run.id || scope.run === run.merge);
@@ -20,6 +23,9 @@ const within = (scope: Scope, run: Run): boolean =>
 export class Halts {
   /** Halts that hold already but are not on disk yet. */
   private readonly unrecorded = new Set<HaltRequest>();
+
+  /** Settles when the last halt's processes are gone. Tidying up starts commands, which would slow the killing. */
+  killing: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly ledger: Ledger,
@@ -35,6 +41,7 @@ export class Halts {
     this.unrecorded.add(request);
     let runs = this.targets(request).map(({ id }) => id);
     const gone = Promise.all(runs.map((id) => this.flights.abort(id)));
+    this.killing = Promise.race([gone, sleep(KILL_MS, undefined, { ref: false })]);
     try {
       runs = await this.record(request).catch(() => {
         this.ledger.store.freeReserve();

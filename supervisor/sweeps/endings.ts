@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { messageOf } from '../../domain/errors.ts';
 import { FAINT, type Merge, strengthOf } from '../../domain/fleet.ts';
 import type { Action } from '../../domain/protocol.ts';
@@ -31,6 +32,9 @@ export function sweepEndings(parts: Parts, report: Report): Sweep {
     'ending runs',
     500,
     async () => {
+      await halts.killing;
+      // The answer to the halt goes out first.
+      await setImmediate();
       await halts.recordBacklog();
       for (const run of ledger.all('run')) {
         if (!run.closing || underWay.has(run.id) || mustFollowAnother(ledger, run)) continue;
