@@ -11,14 +11,16 @@ policy: {}
 
 # The Secret whose keys become the supervisor's environment. The agents never see it.
 secret: belay
+# A Secret whose keys appear as files in /etc/belay: a kubeconfig, certificates, an ssh key.
+files: ""
 
 # The namespaces that Belay may release to. It gets no rights anywhere else.
 namespaces: []
 # Where Argo CD's or Flux's objects are, if Belay is to read them and ask for a refresh.
 controllerNamespaces: []
 
-# The second one stands by. It is not ready until it takes over.
-supervisors: 2
+# A second one stands by. It is not ready until it takes over, so install without --wait then.
+supervisors: 1
 agents: 2
 # Only if Temporal asks for credentials: a Secret with TEMPORAL_API_KEY and nothing else.
 agentTemporalSecret: ""

@@ -28,8 +28,8 @@ export interface Merge {
   id: string;
   sha: string;
   runs: Record<string, FinalStatus | null>;
-  /** By joint approval: who gave it and until when; null while it has been asked and not answered. */
-  approvals: Record<string, { by: string; expiresAt: number } | null>;
+  /** By joint approval: who gave it, and until when. */
+  approvals: Record<string, { by: string; expiresAt: number }>;
 }
 
 export const fleetOf = (state: State): Fleet => state.get('fleet', 'all') ?? { working: [], locks: {} };

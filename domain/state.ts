@@ -134,8 +134,8 @@ export interface ServiceState {
   active?: string;
   lastActive?: string;
   latest?: string;
-  /** When the oldest run was admitted whose change is not released yet. */
-  unreleasedSince?: number;
+  /** When each run was admitted whose change no later release has covered, oldest first. */
+  unreleased?: number[];
   day: { date: string; spent: Spend };
   /** Clean releases of distinct commits in a row. */
   record: number;

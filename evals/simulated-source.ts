@@ -43,6 +43,10 @@ export class SimulatedSource implements Source {
       .map(({ files: _, ...commit }) => commit);
   }
 
+  async commitsTouching(from: string, to: string): Promise<string[]> {
+    return (await this.log({ from, to, most: this.commits.length })).map(({ sha }) => sha);
+  }
+
   async changedFiles(from: string | undefined, to: string): Promise<string[]> {
     const [before = {}, after = {}] = [from, to].map((commit) => this.commits[this.indexOf(commit)]?.files);
     return Object.keys({ ...before, ...after }).filter((path) => before[path] !== after[path]);

@@ -67,6 +67,27 @@ export class Branch implements Source {
     });
   }
 
+  async commitsTouching(
+    from: string,
+    to: string,
+    matches: (file: string) => boolean,
+    signal?: AbortSignal,
+  ): Promise<string[]> {
+    const options = [
+      '-z',
+      '--no-show-signature',
+      '--first-parent',
+      '-m',
+      '--no-renames',
+      '--name-only',
+      '--format=%x01%H',
+    ];
+    const records = (await this.mirror.text(['log', ...options, to, `^${from}`, '--'], { signal })).split('\x01');
+    return records
+      .map((record) => fields(record.replace('\0\n', '\0')))
+      .flatMap(([sha = '', ...files]) => (files.some(matches) ? sha : []));
+  }
+
   async changedFiles(from: string | undefined, to: string, signal?: AbortSignal): Promise<string[]> {
     const command = from ? ['diff-tree', '--no-renames', from, to] : ['ls-tree', to];
     return fields(await this.mirror.text(command.toSpliced(1, 0, '-r', '-z', '--name-only'), { signal }));

@@ -34,6 +34,13 @@ export interface Source {
     range: { from?: string; to: string; path?: string; mainLine?: boolean; most: number },
     signal?: AbortSignal,
   ): Promise<Commit[]>;
+  /** The commits of the main line that change such a file. */
+  commitsTouching(
+    from: string,
+    to: string,
+    matches: (file: string) => boolean,
+    signal?: AbortSignal,
+  ): Promise<string[]>;
   /** Without `from`, every file. */
   changedFiles(from: string | undefined, to: string, signal?: AbortSignal): Promise<string[]>;
   /** Only a regular file has content. */

@@ -1,3 +1,4 @@
+import { stat } from 'node:fs/promises';
 import { type IncomingMessage, request as plainRequest } from 'node:http';
 import { type RequestOptions, request as secureRequest } from 'node:https';
 import { text } from 'node:stream/consumers';
@@ -22,7 +23,7 @@ export const EVENTS: Resource = ['api/v1', 'events'];
  * copy of one keeps every field, and a halt can abort any request.
  */
 export class Cluster {
-  private config?: Promise<KubeConfig>;
+  private loaded?: { config: KubeConfig; changedAt: number };
 
   /** Without a kubeconfig it is the cluster that Belay runs in. It is never whichever context happens to be current elsewhere. */
   constructor(
@@ -76,8 +77,10 @@ export class Cluster {
     body?: unknown,
     type = 'application/json',
   ): Promise<string> {
-    this.config ??= this.load();
-    const config = await this.config;
+    // Credentials are rotated under a Belay that runs for months.
+    const changedAt = this.access.kubeconfig ? (await stat(this.access.kubeconfig)).mtimeMs : 0;
+    if (this.loaded?.changedAt !== changedAt) this.loaded = { config: await this.load(), changedAt };
+    const { config } = this.loaded;
     const url = `${config.getCurrentCluster()?.server.replace(/\/$/, '')}/${api}/namespaces/${this.namespace}/${plural}${rest}`;
     return within(REQUEST_MS, outer, async (signal) => {
       const options: RequestOptions = { method, signal, headers: { 'content-type': type } };

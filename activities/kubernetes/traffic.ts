@@ -4,9 +4,10 @@ import type { ActionContext } from '../../domain/context.ts';
 import { lookUntil } from '../../domain/waiting.ts';
 import type { Attempt } from '../targets/target.ts';
 import { DEPLOYMENTS, type Resource, SERVICES } from './cluster.ts';
-import { TRACK_LABEL, type Workload, type WorkloadObject } from './workload.ts';
+import type { Workload, WorkloadObject } from './workload.ts';
 
 const ROUTES: Resource = ['apis/gateway.networking.k8s.io/v1', 'httproutes'];
+const TRACK_LABEL = 'belay.dev/track';
 const STABLE_REPLICAS = 'belay.dev/stable-replicas';
 const CAPACITY_MS = 120_000;
 
@@ -124,7 +125,10 @@ export class Traffic {
   private async setWeight(weight: number, signal: AbortSignal): Promise<void> {
     if (!this.router) return;
     const { route: name, service } = this.router;
-    const { metadata, spec } = await this.stable.cluster.get<Route>(ROUTES, name, signal);
+    const route = await this.stable.cluster.find<Route>(ROUTES, name, signal);
+    if (!route && weight > 0) throw new Error(`there is no HTTPRoute ${name}. Correct \`route\` in belay.yaml`);
+    if (!route) return;
+    const { metadata, spec } = route;
     const ours = spec.rules.filter(({ backendRefs }) => backendRefs?.some((backend) => backend.name === service));
     if (ours.length === 0 && weight > 0)
       throw new Error(`the HTTPRoute ${name} sends nothing to the Service ${service}`);

@@ -13,7 +13,6 @@ export type WorkloadObject = V1Deployment & V1StatefulSet;
 type Progress = { done: true } | { waiting: string } | { failed: string; pod?: V1Pod };
 
 const NOTICE_MS = 30_000;
-export const TRACK_LABEL = 'belay.dev/track';
 /** A first failed pull may be a passing one. These are what Kubernetes says once it has tried again. */
 const HOPELESS = [
   'ImagePullBackOff',
@@ -31,11 +30,10 @@ export class Workload {
     readonly name: string,
     private readonly repository: string,
     private readonly redact: (text: string) => string,
-    private readonly isCanary = false,
   ) {}
 
   get canary(): Workload {
-    return new Workload(this.cluster, this.resource, `${this.name}-canary`, this.repository, this.redact, true);
+    return new Workload(this.cluster, this.resource, `${this.name}-canary`, this.repository, this.redact);
   }
 
   read(signal: AbortSignal): Promise<WorkloadObject> {
@@ -54,7 +52,8 @@ export class Workload {
       const images = [...new Set(serving.map((pod) => pod.spec?.containers.find(this.isOurs)?.image ?? ''))];
       if (images.length === 1 || object.spec?.replicas === 0) return { printed: images[0] ?? wanted };
       return {
-        down:
+        printed: wanted,
+        unwell:
           images.length === 0
             ? `${this.name} has no pod that is ready`
             : `${this.name} is part of the way from one image to another`,
@@ -69,6 +68,9 @@ export class Workload {
   async setImage(image: string, signal: AbortSignal): Promise<void> {
     const object = await this.read(signal);
     this.imageIn(object);
+    const { type, rollingUpdate } = object.spec?.updateStrategy ?? {};
+    if (type === 'OnDelete' || rollingUpdate?.partition)
+      throw new Error(`${this.name} would not replace all its pods. Give it a RollingUpdate without a partition`);
     const changed = (containers: V1Container[] = []) =>
       containers.filter(this.isOurs).map(({ name }) => ({ name, image }));
     const { containers, initContainers } = object.spec?.template.spec ?? {};
@@ -165,19 +167,20 @@ export class Workload {
     throw new HttpError(`no container of ${this.name} runs ${this.repository}. Correct \`image\` in belay.yaml`, 422);
   }
 
+  /** By owner, since a selector may also match a job's pods, a sibling's or the canary's. */
   private async pods({ spec }: WorkloadObject, signal: AbortSignal): Promise<V1Pod[]> {
-    const { matchLabels = {}, matchExpressions = [] } = spec?.selector ?? {};
-    const terms = matchExpressions.map(({ key, operator, values }) =>
-      values ? `${key} ${operator.toLowerCase()} (${values.join(',')})` : `${operator === 'Exists' ? '' : '!'}${key}`,
-    );
-    const labelSelector = [
-      ...Object.entries(matchLabels).map((pair) => pair.join('=')),
-      ...terms,
-      ...(this.isCanary ? [] : [`${TRACK_LABEL}!=canary`]),
-    ].join(',');
-    return (await this.cluster.list<V1Pod>(PODS, { labelSelector }, signal)).filter(
-      ({ metadata }) => !metadata?.deletionTimestamp,
-    );
+    const labelSelector = Object.entries(spec?.selector.matchLabels ?? {})
+      .map((pair) => pair.join('='))
+      .join(',');
+    return (await this.cluster.list<V1Pod>(PODS, { labelSelector }, signal)).filter(({ metadata }) => {
+      const owner =
+        this.resource === STATEFUL_SETS
+          ? `StatefulSet ${this.name}`
+          : `ReplicaSet ${this.name}-${metadata?.labels?.['pod-template-hash']}`;
+      return (
+        !metadata?.deletionTimestamp && metadata?.ownerReferences?.some(({ kind, name }) => `${kind} ${name}` === owner)
+      );
+    });
   }
 }
 

@@ -98,7 +98,13 @@ export function gitOpsTarget({ manifest, source, forge, controller, workload, im
   }
 
   async function deploy(sha: string, context: ActionContext): Promise<Attempt> {
-    const unmerged = forge && (await byPullRequest(forge, sha, context));
+    const proposed = forge && byPullRequest(forge, sha, context);
+    // After an error the pull request may still be open, so it is treated as work that must be cancelled.
+    const unmerged = await proposed?.catch((error) =>
+      context.signal.aborted
+        ? Promise.reject(error)
+        : { ok: false, timedOut: true, says: `failed: ${messageOf(error)}` },
+    );
     if (unmerged) return unmerged;
     await context.remember('committed');
     if (!forge) await manifest.update(sha, context);

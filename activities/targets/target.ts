@@ -9,7 +9,9 @@ export interface Attempt {
 export type Script = { path: string; bytes: Uint8Array };
 
 /** `printed` is a commit, full or short, or an image reference; empty if nothing runs. */
-export type VersionAnswer = { printed: string } | { down: string; hopeless?: boolean };
+export type VersionAnswer =
+  | { printed: string /** It is what should be running, and is not serving. */; unwell?: string }
+  | { down: string; hopeless?: boolean };
 
 /** Where one environment of one service runs. A target reports and never judges. */
 export interface Target {

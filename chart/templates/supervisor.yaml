@@ -37,7 +37,13 @@ spec:
             - { name: tmp, mountPath: /tmp }
             - { name: settings, mountPath: /home/node/belay.yaml, subPath: belay.yaml, readOnly: true }
             - { name: settings, mountPath: /home/node/policy.yaml, subPath: policy.yaml, readOnly: true }
+            {{- if .Values.files }}
+            - { name: files, mountPath: /etc/belay, readOnly: true }
+            {{- end }}
       volumes:
+        {{- with .Values.files }}
+        - { name: files, secret: { secretName: {{ . | quote }}, defaultMode: 0440 } }
+        {{- end }}
         - { name: home, emptyDir: {} }
         - { name: tmp, emptyDir: {} }
         - { name: settings, configMap: { name: {{ .Release.Name }} } }

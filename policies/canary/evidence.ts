@@ -33,6 +33,8 @@ export const MODEL = {
   /** A bad release is so from the start, or from some later moment. */
   fromTheStart: 0.5,
   laterWithinSeconds: 600,
+  /** Assurance is capped, so that it has to be kept up and cannot rest on the first minutes. */
+  surest: 1e-4,
   /** How far an excess varies between intervals, as a share of itself. */
   wobble: 0.3,
 };
@@ -156,7 +158,8 @@ export class Evidence {
       const onArrival = isBadEnough && !isFirst ? (partly[index] ?? chance) : chance;
       this.bad[index] = Math.min(1e100, (odds * chance + (onset / this.bad.length) * onArrival) / mass);
     }
-    this.mildest = Math.min(1e100, Math.max(1e-100, (this.mildest * ofMildest) / mass));
+    // A bad release has bursts too, so an interval that a burst explains is no reason to promote.
+    this.mildest = Math.min(1e100, Math.max(MODEL.surest, this.mildest * Math.max(ofMildest / mass, this.inBurst)));
 
     this.elapsed += seconds;
     const plus = (before: Comparison) => ({ stable: sum(before.stable, stable), canary: sum(before.canary, canary) });

@@ -15,7 +15,9 @@ export interface Judgement {
 }
 
 /** Promotion takes odds of this much against even the mildest bad release. */
-const ODDS_TO_PROMOTE = 20;
+const ODDS_TO_PROMOTE = 50;
+/** And odds below this of any fault at all, however recent. */
+const DOUBT_TO_PROMOTE = 0.03;
 const SUSPICIOUS_ODDS = 0.3;
 const CALM_ODDS = 0.1;
 const FEWEST_FAILURES = 3;
@@ -148,7 +150,7 @@ export class Judge {
   private holdout(): [string, Evidence] | undefined {
     return [...this.evidence].find(([name, evidence]) => {
       const { inFavour, against, inBurst, looksBadOverall, whole } = evidence;
-      const isUnsettled = inFavour < ODDS_TO_PROMOTE || against > CALM_ODDS || inBurst > 0.3;
+      const isUnsettled = inFavour < ODDS_TO_PROMOTE || against > DOUBT_TO_PROMOTE || inBurst > 0.3;
       return isUnsettled || looksBadOverall || this.isTooIllToTell(name, evidence) || whole.stable.total === 0;
     });
   }

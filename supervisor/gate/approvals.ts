@@ -66,9 +66,12 @@ export function requestApproval(
     expiresAt: now + validForMs,
   };
   // A run uses its merge's answer once. If it has to ask the same again, something has changed.
-  const candidate = jointId(run, authority.leg, request.reasons);
+  const candidate = jointId(run, authority, request.reasons);
   const joint = run.approvals.some((earlier) => earlier.joint === candidate) ? undefined : candidate;
   const merge = joint ? draft.get('merge', run.merge ?? '') : undefined;
+  const isAsking = (id: string) =>
+    draft.get('run', id)?.approvals.some((each) => each.status === 'open' && each.joint === joint);
+  const isAskedAlready = merge && Object.keys(merge.runs).some(isAsking);
   const standing = merge?.approvals[joint ?? ''];
   draft.add({ type: 'approval.requested', run: run.id, ...request, joint, evidence: kind.evidence(actions, facts) });
   if (standing && now < standing.expiresAt) {
@@ -80,7 +83,7 @@ export function requestApproval(
       by: standing.by,
       comment: `as part of ${joint}`,
     });
-  } else if (standing !== null) {
+  } else if (!isAskedAlready) {
     const who = merge
       ? `The merge of ${short(run.sha)} (${count(Object.keys(merge.runs).length, 'service')})`
       : `${run.service} ${short(run.sha)}`;

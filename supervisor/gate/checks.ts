@@ -103,7 +103,7 @@ export function check(terms: Terms, draft: Draft, run: Run, { step, action, unsu
   }
 
   const { working, locks: held } = fleetOf(draft);
-  const locks = effect === 'change' && authority.locks.length > 0 ? authority.locks : undefined;
+  const locks = authority.locks.length > 0 ? authority.locks : undefined;
   const taken = locks?.find((lock) => Object.hasOwn(held, lock) && held[lock] !== run.id);
   if (taken) return queue('turn', `waiting for the lock on ${taken}`);
   if (working.length >= terms.concurrency && !working.includes(run.id))

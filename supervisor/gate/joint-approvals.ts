@@ -5,12 +5,17 @@ import { type Approval, openApproval, type Reason, type Run } from '../../domain
 import { count, some } from '../../domain/text.ts';
 import { type ApprovalView, approvalView } from '../../domain/views.ts';
 import type { Ledger } from '../ledger/ledger.ts';
+import type { Setting } from './kind.ts';
 
 /** Only a question that is the same for every service can be answered for all of them. A migration is not. */
-export function jointId({ merge }: Run, leg: string, reasons: Reason[]): string | undefined {
+export function jointId(
+  { merge }: Run,
+  { leg, subject }: Pick<Setting, 'leg' | 'subject'>,
+  reasons: Reason[],
+): string | undefined {
   if (!merge || !reasons.every(({ general }) => general)) return undefined;
-  const question = [leg, ...reasons.map(({ rule }) => rule).sort()].join('\n');
-  return `${merge}.${createHash('sha256').update(question).digest('hex').slice(0, 4)}`;
+  const question = [leg, subject, ...reasons.map(({ rule }) => rule).sort()].join('\n');
+  return `${merge}.${createHash('sha256').update(question).digest('hex').slice(0, 6)}`;
 }
 
 export const questionsOpen = (ledger: Ledger): { run: Run; approval: Approval }[] =>
@@ -39,7 +44,7 @@ export function openApprovals(ledger: Ledger): ApprovalView[] {
           .filter(([label]) => label !== 'commits' && label !== 'merged')
           .map(([label, text]): [string, string] => [run.service, `${label}: ${text}`]),
       );
-    const covered = `${count(open.length, 'service')}, each once its own evidence is in: ${some(open, 20)}`;
+    const covered = `those of ${count(open.length, 'service')} that only these commits change, each once its own evidence is in: ${some(open, 20)}`;
     return {
       ...view,
       id,

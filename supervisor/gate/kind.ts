@@ -43,7 +43,9 @@ export interface Setting {
   /** What is live. An approval given over another baseline is void. */
   baseline: string;
   authors: Authors;
-  /** A change holds these until its environment is verified or its run ends. */
+  /** What is being approved. Runs share a question only if this is the same. */
+  subject: string;
+  /** The run then holds these until its environment is verified or its run ends. */
   locks: string[];
   /** Another run's doing is in the way: for now, or for good. */
   waitFor?: string;

@@ -26,10 +26,6 @@ export function applyToFleet(state: WritableState, { at, event }: Entry): void {
   if (event.type === 'run.admitted' || event.type === 'run.ended' || (event.type === 'run.resumed' && event.by)) {
     updateMerge(state, run.merge, ({ runs }) => ({ runs: { ...runs, [run.id]: run.ended?.status ?? null } }));
   }
-  if (event.type === 'approval.requested' && event.joint) {
-    const { joint } = event;
-    updateMerge(state, run.merge, ({ approvals }) => ({ approvals: { [joint]: null, ...approvals } }));
-  }
 
   const { working, locks } = fleetOf(state);
   const others = working.filter((id) => id !== run.id);

@@ -6,7 +6,6 @@ import {
   environmentKey,
   environmentState,
   NO_SPEND,
-  openRunsOf,
   type Run,
   type ServiceState,
   type State,
@@ -47,7 +46,7 @@ function applyToOwner(state: WritableState, { seq, at, event }: Entry): void {
     state.set('run', run.id, run);
     updateService(run.service, {
       ...standing(service, run, event),
-      unreleasedSince: unreleasedSince(state, service, run, event),
+      unreleased: unreleasedAfter(service, run, event),
       day: { date: dayOf(at), spent },
     });
     return;
@@ -109,7 +108,7 @@ function applyToOwner(state: WritableState, { seq, at, event }: Entry): void {
       state.set('environment', environmentKey(event.service, event.environment), after);
       // A person who adopts what is running has settled what the service's dependants were waiting for.
       if (event.type === 'environment.adopted' && event.by && serviceState(state, event.service).open.length === 0)
-        updateService(event.service, { unreleasedSince: undefined });
+        updateService(event.service, { unreleased: [] });
     }
   }
 }
@@ -136,10 +135,13 @@ function standing(service: ServiceState, run: Run, event: RunEvent): Partial<Ser
   return begins && !service.active ? takesTurn : {};
 }
 
-function unreleasedSince(state: State, service: ServiceState, run: Run, event: RunEvent): number | undefined {
-  if (event.type === 'run.admitted') return service.unreleasedSince ?? run.admittedAt;
-  if (event.type !== 'run.ended' || event.status !== 'released') return service.unreleasedSince;
-  return openRunsOf(state, run.service).find(({ id, closing }) => id !== run.id && !closing)?.admittedAt;
+function unreleasedAfter({ unreleased = [] }: ServiceState, run: Run, event: RunEvent): number[] {
+  // A retry brings no change of its own. Of a long list, only the oldest and the newest can come to matter.
+  if (event.type === 'run.admitted' && run.trigger !== 'retry')
+    return [...unreleased.toSpliced(1, Math.max(0, unreleased.length - VERSIONS_KEPT)), run.admittedAt];
+  return event.type === 'run.ended' && event.status === 'released'
+    ? unreleased.filter((at) => at > run.admittedAt)
+    : unreleased;
 }
 
 function environmentChanges({ verified }: EnvironmentState, event: EnvironmentEvent): Partial<EnvironmentState> {

@@ -135,6 +135,30 @@ describeWithTemporal('a fleet', () => {
     expect([slack.topLevel.length, slack.faults]).toEqual([1, []]);
   });
 
+  test("a merge's approval never carries a commit that it did not show", async () => {
+    const { project, names } = await fleet(2, { autonomy: 'hitl', services: { service1: { after: 'service0' } } });
+    project.merge(changeTo(['service1']), 'Rejected');
+    await project.api(`/approvals/${(await project.approval()).id}/reject`, {});
+    project.merge(changeTo(names), 'Fix a typo');
+    for (const _leg of ['staging', 'production'])
+      await project.api(`/approvals/${(await project.approval()).id}/approve`, {});
+    expect(await project.approval()).toMatchObject({ service: 'service1' });
+    expect(project.deploys()).toEqual(['service0 staging', 'service0 production']);
+  });
+
+  test('an older release that succeeds does not free the dependants of a newer one that failed', async () => {
+    const { project, names, runsWhen } = await fleet(2, {
+      services: { service1: { after: 'service0' } },
+      deploy: 'until [ -f "$W/go" ]; do sleep 0.05; done',
+    });
+    await project.runOf(project.merge(changeTo(['service0'])), 'running');
+    project.merge({ ...changeTo(names), 'services/service0/BROKEN': '' });
+    await runsWhen('red CI', (runs) => runs.some(({ status }) => status === 'refused'));
+    project.write('go');
+    const runs = await runsWhen('the end', (runs) => runs.every(({ endedAt }) => endedAt));
+    expect(runs.map(({ status }) => status)).toEqual(['refused', 'refused', 'released']);
+  });
+
   test('repeated trouble in a scope slows it to one release at a time', async () => {
     const deploy = `[ ! -f services/{service}/BAD ] || exit 1; ${COUNTED}`;
     const { project, names, runsWhen } = await fleet(6, { deploy });

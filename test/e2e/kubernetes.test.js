@@ -16,7 +16,9 @@ import { findProgram, serve } from '../support/servers.js';
 import { describeWith, passEvals, scratchProject } from '../support/start.js';
 import { keepsTheTargetContract } from '../support/target-contract.js';
 
-const describeWithCluster = await describeWith(() => Promise.all([findControlPlane(), findTemporal(() => {})]));
+const describeWithCluster = await describeWith(() =>
+  Promise.all([findControlPlane(), findProgram('gitea'), findTemporal(() => {})]),
+);
 const NAMESPACES = Array.from({ length: 12 }, (_, index) => `shop-${index}`);
 
 describeWithCluster('a real Kubernetes control plane', () => {
@@ -151,6 +153,24 @@ describeWithCluster('a real Kubernetes control plane', () => {
       template: { spec: { containers: [{ image: `${IMAGE}:${project.first}` }, { image: 'proxy:1' }] } },
     });
     expect(project.read('seen')).toBe('');
+  });
+
+  test("a fix reaches a workload with no ready pod, whatever a sibling's pods run", async () => {
+    const { project, namespace, path } = await inCluster();
+    const { metadata, spec } = await cluster.api('GET', path);
+    await cluster.create(namespace, {
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { name: 'job', labels: { app: 'shop' } },
+      spec: spec.template.spec,
+    });
+    const { items } = await cluster.api('GET', cluster.pathOf('v1', 'Pod', namespace));
+    for (const { name } of items.map((pod) => pod.metadata).filter(({ name }) => name.startsWith(metadata.name))) {
+      await cluster.api('PATCH', `${cluster.pathOf('v1', 'Pod', namespace, name)}/status`, {
+        status: { conditions: [{ type: 'Ready', status: 'False' }] },
+      });
+    }
+    expect(await project.ended(project.merge())).toMatchObject({ status: 'released' });
   });
 
   const watched = { canary: { counts: 'echo', steps: [25], every: '100ms' } };

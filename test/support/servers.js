@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
@@ -16,20 +16,12 @@ export async function findProgram(name, condaPackage = name) {
   const prefix = join(cache, condaPackage);
   if (!existsSync(join(prefix, 'complete'))) {
     mkdirSync(cache, { recursive: true });
-    await execa('micromamba', [
-      'create',
-      '-y',
-      '-q',
-      '-p',
-      prefix,
-      '--override-channels',
-      '-c',
-      'conda-forge',
-      condaPackage,
-    ]).catch(() => {
+    // Two suites may want the same server at once.
+    const create =
+      'test -f "$0/complete" || { micromamba create -y -q -p "$0" --override-channels -c conda-forge "$1" && touch "$0/complete"; }';
+    await execa('flock', [join(cache, 'lock'), 'sh', '-c', create, prefix, condaPackage]).catch(() => {
       throw new Error(`${name} is not on PATH, and micromamba could not install it`);
     });
-    writeFileSync(join(prefix, 'complete'), '');
   }
   return join(prefix, 'bin', name);
 }

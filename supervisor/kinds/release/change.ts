@@ -4,7 +4,7 @@ import type { Commit, Source } from '../../../activities/git/source.ts';
 import { serviceNamed } from '../../../domain/parse-config.ts';
 import { count, short, some } from '../../../domain/text.ts';
 import { lookUntil } from '../../../domain/waiting.ts';
-import { judgesIn, migrationsIn } from '../../../policies/judges.ts';
+import { judgesIn, matcher, migrationsIn } from '../../../policies/judges.ts';
 import type { Change, Facts } from './facts.ts';
 
 const MOST_COMMITS = 1000;
@@ -27,14 +27,11 @@ export async function changeSince(base: string | undefined, facts: Facts, signal
     if (!isDeepStrictEqual(before, after)) scripts.push(file);
   }
   const migrations = migrationsIn(files, service, config.services.values());
-  return {
-    base,
-    commits: log.filter(({ action }) => !action),
-    files,
-    migrations,
-    judges: scripts,
-    ...(await reviewOf(base, facts, signal)),
-  };
+  const commits = log.filter(({ action }) => !action);
+  const touching =
+    base && facts.run.merge ? await source.commitsTouching(base, sha, matcher(service.paths ?? ['**']), signal) : [];
+  const own = touching.filter((each) => !log.some((commit) => commit.action && commit.sha === each));
+  return { base, commits, own, files, migrations, judges: scripts, ...(await reviewOf(base, facts, signal)) };
 }
 
 /** Which pull requests brought the commits of the main line. */

@@ -26,6 +26,8 @@ import type { Site, World } from './world.ts';
 export interface Change {
   base?: string;
   commits: Commit[];
+  /** Those of the main line that touch this service. Read only if other services share the merge. */
+  own: string[];
   files: string[];
   migrations: string[];
   judges: string[];
@@ -148,6 +150,7 @@ export class Facts {
   changeFor(environment?: string): Change {
     const whole: Change = this.detail('change.read') ?? {
       commits: [],
+      own: [],
       files: [],
       migrations: [],
       judges: [],
@@ -160,11 +163,14 @@ export class Facts {
 }
 
 export function joined(first: Change, second: Change): Change {
-  const both = (key: 'files' | 'migrations' | 'judges' | 'unreviewed') => [...new Set([...first[key], ...second[key]])];
+  const both = (key: 'own' | 'files' | 'migrations' | 'judges' | 'unreviewed') => [
+    ...new Set([...first[key], ...second[key]]),
+  ];
   const commits = new Map([...first.commits, ...second.commits].map((commit) => [commit.sha, commit]));
   return {
     base: first.base,
     commits: [...commits.values()],
+    own: both('own'),
     files: both('files'),
     migrations: both('migrations'),
     judges: both('judges'),

@@ -23,6 +23,7 @@ export const outageFound = (facts: Facts, environment: string, now: number) => {
 };
 
 export function makingWay(
+  action: string,
   environment: string | undefined,
   facts: Facts,
   now: number,
@@ -30,12 +31,12 @@ export function makingWay(
   if (environment === undefined) return { locks: [] };
   const { run, state } = facts;
   for (const name of facts.service?.after ?? []) {
-    const { unreleasedSince, latest } = serviceState(state, name);
-    if (unreleasedSince === undefined || unreleasedSince > run.admittedAt) continue;
+    const { unreleased, latest } = serviceState(state, name);
+    if (!unreleased?.some((at) => at <= run.admittedAt)) continue;
     if (openRunsOf(state, name).length > 0) return { locks: [], waitFor: `waiting for ${name}, which goes first` };
     return {
       locks: [],
-      heldBy: `${name} goes first, and ${latest} did not release it. Once it is released, run \`belay retry ${run.id}\``,
+      heldBy: `${name} goes first, and its newest change is not live (see ${latest}). Once it is released, run \`belay retry ${run.id}\``,
     };
   }
 
@@ -47,7 +48,11 @@ export function makingWay(
     configOf(facts, environment)?.lock ?? [],
     isSlowed ? `${scope}, which takes one release at a time after repeated trouble` : [],
   ].flat();
-  return { locks, waitFor: outage && `waiting because ${outage.run} found that ${outage.evidence}` };
+  // Looking before any change needs no lock. Testing after one does, also in a run that was halted and resumed.
+  return {
+    locks: action === 'inspect' && !deployed ? [] : locks,
+    waitFor: outage && `waiting because ${outage.run} found that ${outage.evidence}`,
+  };
 }
 
 const flakeTopic = (facts: Facts, environment: string, test: string) =>

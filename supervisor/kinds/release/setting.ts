@@ -15,7 +15,7 @@ export function setting(action: Action, facts: Facts, now: number): Setting {
   const name = environmentOf(action);
   const production = name !== undefined && facts.isProduction(name);
   const inspection = facts.detail('inspect', name);
-  const { commits, files, migrations, judges, unreviewed, pullRequests } = facts.changeFor(name);
+  const { commits, own, files, migrations, judges, unreviewed, pullRequests } = facts.changeFor(name);
   const { hold } = serviceState(facts.state, facts.run.service);
 
   const concerns: Reason[] = [];
@@ -56,7 +56,8 @@ export function setting(action: Action, facts: Facts, now: number): Setting {
       },
     },
     concerns,
-    ...makingWay(name, facts, now),
+    subject: own.join(),
+    ...makingWay(action.name, name, facts, now),
     authors: {
       emails: [...new Set(commits.map(({ email }) => email))],
       logins: [...new Set(pullRequests.map(({ author }) => author))],

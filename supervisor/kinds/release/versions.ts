@@ -28,11 +28,17 @@ function commitIn(printed: string): string | undefined {
 export async function readVersion(
   world: World,
   { target, config }: Site,
-  { scriptsFrom, likely }: { scriptsFrom: string; likely: (string | null | undefined)[] },
+  {
+    scriptsFrom,
+    likely,
+    mustBeWell,
+  }: { scriptsFrom: string; mustBeWell?: boolean; likely: (string | null | undefined)[] },
   context: ActionContext,
 ): Promise<Reading> {
   const answer = await target.version(scriptsFrom, context);
   if ('down' in answer) return answer;
+  // A broken version can still be replaced. It just cannot be verified.
+  if (answer.unwell && mustBeWell) return { down: answer.unwell };
   const { printed } = answer;
   if (printed === '') return { running: null, known: false, scriptsFrom };
 
@@ -70,7 +76,7 @@ export function look(
   return readVersion(
     facts.world,
     facts.site(environment),
-    { scriptsFrom: from, likely: [sha, ...verified.map((v) => v.sha)] },
+    { scriptsFrom: from, mustBeWell: scripts === 'own', likely: [sha, ...verified.map((v) => v.sha)] },
     context,
   );
 }
