@@ -6,6 +6,7 @@ import type { Commit, FileEdit, Source } from './source.ts';
 
 export const BELAY_EMAIL = 'belay@localhost';
 const TRAILER = 'Belay-Action';
+const ANSWERS_KEPT = 1000;
 const PUSH_ATTEMPTS = 20;
 const FULL_SHA = /^[0-9a-f]{40}$/;
 
@@ -13,6 +14,8 @@ export class Branch implements Source {
   readonly id: string;
   private readonly ref: string;
   private tip?: string;
+  /** Once true, always true. Every environment and every service asks the same. */
+  private readonly ancestry = new Set<string>();
 
   constructor(
     readonly mirror: Mirror,
@@ -39,7 +42,12 @@ export class Branch implements Source {
   async isAncestor(older: string, newer: string, signal?: AbortSignal): Promise<boolean> {
     if (older === newer) return true;
     if (!FULL_SHA.test(older) || !FULL_SHA.test(newer)) return false;
-    return (await orNothing(this.mirror.git(['merge-base', '--is-ancestor', older, newer], { signal }))) !== undefined;
+    const pair = `${older} ${newer}`;
+    if (this.ancestry.has(pair)) return true;
+    if (!(await orNothing(this.mirror.git(['merge-base', '--is-ancestor', older, newer], { signal })))) return false;
+    if (this.ancestry.size >= ANSWERS_KEPT) this.ancestry.clear();
+    this.ancestry.add(pair);
+    return true;
   }
 
   async log({ from, to, path, mainLine, most }: Parameters<Source['log']>[0], signal?: AbortSignal): Promise<Commit[]> {

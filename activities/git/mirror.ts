@@ -4,6 +4,9 @@ import { join } from 'node:path';
 import { Serial } from '../../domain/serial.ts';
 import { type GitOptions, git } from './git.ts';
 
+/** Git would start another process after every fetch, to see whether it should repack. */
+const TIDY_EVERY = 100;
+
 /** Belay's own bare copy of a repository. The URL is never stored in it, since it may hold a credential. */
 export class Mirror {
   readonly id: string;
@@ -11,6 +14,7 @@ export class Mirror {
   /** Whatever moves refs takes turns. */
   readonly writers = new Serial();
   private ready = false;
+  private fetches = 0;
 
   constructor(
     readonly url: string,
@@ -43,10 +47,23 @@ export class Mirror {
       'maintenance.autoDetach': 'false',
     });
     this.ready = false;
-    await this.git(['fetch', '--quiet', '--prune', '--no-tags', '--no-write-fetch-head', '--', this.url, ...refspecs], {
-      signal,
-      env,
-    });
+    await this.git(
+      [
+        'fetch',
+        '--quiet',
+        '--prune',
+        '--no-tags',
+        '--no-write-fetch-head',
+        ...(this.fetches++ % TIDY_EVERY === 0 ? [] : ['--no-auto-gc']),
+        '--',
+        this.url,
+        ...refspecs,
+      ],
+      {
+        signal,
+        env,
+      },
+    );
     this.ready = true;
   }
 

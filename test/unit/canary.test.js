@@ -81,6 +81,15 @@ describe('the judge', () => {
     });
   });
 
+  test('a slowdown is rolled back once it has outlasted a cold start', () => {
+    const judge = new Judge(DEFAULT_RULES, ['errors', 'latency']);
+    const counts = (stable, canary) => ({ stable: { total: 900, bad: stable }, canary: { total: 100, bad: canary } });
+    while (judge.verdict === 'inconclusive' && judge.seconds < 600)
+      judge.add({ seconds: 5, metrics: { errors: counts(0, 0), latency: counts(27, 60) } });
+    expect(judge.explain()).toMatchObject({ verdict: 'rollback', why: expect.stringContaining('were slow (60%)') });
+    expect(judge.seconds).toBeGreaterThan(60);
+  });
+
   test('two requests, or one stray 500, settle nothing', () => {
     for (const canary of [
       { total: 2, bad: 0 },

@@ -7,8 +7,13 @@ import { jsonSchema } from '../../domain/json-schema.ts';
 import { parseConfig } from '../../domain/parse-config.ts';
 import { parsePolicy } from '../../policies/rules.ts';
 
-const PAGES = ['README.md', ...readdirSync('docs').filter((name) => name.endsWith('.md')).map((name) => `docs/${name}`)];
-const examples = PAGES.filter((page) => page !== 'docs/manifests.md').flatMap((page) =>
+const PAGES = [
+  'README.md',
+  ...readdirSync('docs')
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`),
+];
+const examples = PAGES.filter((page) => !/manifests|junit/.test(page)).flatMap((page) =>
   [...readFileSync(page, 'utf8').matchAll(/```yaml\n([\s\S]*?)```/g)].map(([, text]) => [page, text]),
 );
 const shipped = parsePolicy(readFileSync('policies/shipped.yaml', 'utf8'), 'shipped');
@@ -22,14 +27,24 @@ test.each(examples)('an example in %s is valid', (page, text) => {
 });
 
 test("the editors' schema catches a misspelt key, however deep", () => {
-  expect(fitsSchema({ services: { shop: { environments: [{ name: 'a', target: { kind: 'command', deplyo: 'x' } }] } } })).toBe(false);
+  expect(
+    fitsSchema({ services: { shop: { environments: [{ name: 'a', target: { kind: 'command', deplyo: 'x' } }] } } }),
+  ).toBe(false);
 });
 
 test.each(PAGES)('every link in %s leads somewhere', (page) => {
-  const anchorsOf = (file) => [...readFileSync(file, 'utf8').matchAll(/^#+ (.*)/gm)].map(([, title]) => title.toLowerCase().replace(/[^\w -]/g, '').replaceAll(' ', '-'));
-  const broken = [...readFileSync(page, 'utf8').matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)].filter(([, path, anchor]) => {
-    const file = path ? join(dirname(page), path) : page;
-    return !existsSync(file) || (anchor && !anchorsOf(file).includes(anchor));
-  });
+  const anchorsOf = (file) =>
+    [...readFileSync(file, 'utf8').matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  const broken = [...readFileSync(page, 'utf8').matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)].filter(
+    ([, path, anchor]) => {
+      const file = path ? join(dirname(page), path) : page;
+      return !existsSync(file) || (anchor && !anchorsOf(file).includes(anchor));
+    },
+  );
   expect(broken.map(([link]) => link)).toEqual([]);
 });

@@ -230,7 +230,7 @@ describe.skipIf(skipped).each(uids)(`in namespaces as uid %i${skipped}`, (uid) =
     });
   });
 
-  test.runIf(uid === 0)("lets root use other users' files", async () => {
+  test.each(uid === 0 ? ['root'] : [])("lets %s use other users' files", async () => {
     const script = `touch theirs; chown ${STRANGER} theirs && chmod 600 theirs && echo mine >theirs && cat theirs`;
     expect((await rig(uid).run(script)).stdout).toBe('mine\n');
   });
