@@ -25,7 +25,10 @@ export class YamlFile {
     const [error] = this.document.errors;
     if (error) {
       const oddSpace = /^[^#\n]*:\u00a0/m.exec(text);
-      if (oddSpace) throw new InputError(`${name}:${text.slice(0, oddSpace.index).split('\n').length}: a non-breaking space follows the key. Retype it.`);
+      if (oddSpace)
+        throw new InputError(
+          `${name}:${text.slice(0, oddSpace.index).split('\n').length}: a non-breaking space follows the key. Retype it.`,
+        );
       const cause = error.code === 'MULTIPLE_DOCS' ? 'a second document starts here' : error.message;
       throw new InputError(`${name}:${this.lines.linePos(error.pos[0]).line}: ${cause}. Correct the YAML there.`);
     }

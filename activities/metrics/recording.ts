@@ -53,7 +53,10 @@ export function readRecording(file: string, text: string): { at: number; interva
     const line = start + info.lines;
     const cells = COLUMNS.map((column) => record[header.indexOf(column)] ?? '');
     // Empty rows, comments, a repeated header, and a row of totals.
-    if (cells.every((cell) => !cell) || /^(#(?![A-Z/0]+[!?]?$)|```|seconds$|(grand )?totals?\b|sum\b)/i.test(cells[0] || (record[0] ?? '')))
+    if (
+      cells.every((cell) => !cell) ||
+      /^(#(?![A-Z/0]+[!?]?$)|```|seconds$|(grand )?totals?\b|sum\b)/i.test(cells[0] || (record[0] ?? ''))
+    )
       return [];
     if (record.slice(header.length).some(Boolean))
       throw complaint(line, `it has more cells than the header. Remove any "${delimiter}" inside a number.`);
