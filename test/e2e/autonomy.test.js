@@ -84,6 +84,17 @@ describeWithTemporal('autonomy', () => {
     expect(project.deploys()).toEqual([]);
   });
 
+  test('it is void even if the new baseline gives no new reason to ask', async () => {
+    const project = await start({ settings: { autonomy: 'hitl' } });
+    const between = project.commit({ a: '' }, 'Deployed by hand');
+    const sha = project.merge();
+    const stale = await project.approval();
+    project.setRunning('staging', between);
+    await project.api(`/approvals/${stale.id}/approve`, {});
+    expect((await project.approval()).actions).toEqual(stale.actions);
+    expect(project.deploys()).not.toContain(`staging ${sha}`);
+  });
+
   test('asks about a first deploy, changed release scripts and an older commit; plan says so first', async () => {
     const project = await start({ live: false });
     const [plan] = await project.json('plan');
