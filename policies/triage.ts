@@ -1,5 +1,5 @@
 // Flake or regression: it judges this failure against the live version, never the test's reputation.
-import type { Tally, VerifiedVersion } from '../domain/state.ts';
+import type { Tally, TestTally, VerifiedVersion } from '../domain/state.ts';
 
 /** A test that has failed on the candidate. */
 export interface Suspect {
@@ -94,9 +94,13 @@ export const gistOf = (message = ''): string =>
     .replace(/\b(?![1-5]\d\d\b(?! ?ms|\.\d))[\w.:-]*\d[\w.:-]*/g, '#')
     .slice(0, 80);
 
+/** Own keys only: a test may be called `constructor`. */
+export const tallyIn = (tests: TestTally, name: string, unlisted: Tally = NO_RUNS): Tally =>
+  (Object.hasOwn(tests, name) && tests[name]) || unlisted;
+
 /** A version on which a test is not listed passed it at the first try. */
 export const controlFor = (test: string, verified: readonly VerifiedVersion[]): Tally =>
   verified
     .slice(0, CONTROL_VERSIONS)
-    .flatMap(({ tests }) => (tests ? (Object.hasOwn(tests, test) && tests[test]) || { runs: 1, failures: 0 } : []))
+    .flatMap(({ tests }) => (tests ? tallyIn(tests, test, { runs: 1, failures: 0 }) : []))
     .reduce(plus, NO_RUNS);

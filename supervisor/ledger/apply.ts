@@ -15,7 +15,7 @@ import {
   type TestTally,
   type VerifiedVersion,
 } from '../../domain/state.ts';
-import { NO_RUNS, plus } from '../../policies/triage.ts';
+import { plus, tallyIn } from '../../policies/triage.ts';
 import { applyToFleet } from './apply-to-fleet.ts';
 import { add, applyToRun } from './apply-to-run.ts';
 
@@ -165,10 +165,7 @@ function environmentChanges({ verified }: EnvironmentState, event: EnvironmentEv
       };
     case 'environment.tested': {
       const more = (tests: TestTally = {}) =>
-        Object.entries(event.tests).map(([name, tally]) => [
-          name,
-          plus((Object.hasOwn(tests, name) && tests[name]) || NO_RUNS, tally),
-        ]);
+        Object.entries(event.tests).map(([name, tally]) => [name, plus(tallyIn(tests, name), tally)]);
       const tested = (version: VerifiedVersion) => ({
         ...version,
         tests: { ...version.tests, ...Object.fromEntries(more(version.tests)) },

@@ -2,7 +2,7 @@ import type { SmokeTests } from '../../../activities/checks/checks.ts';
 import type { Finding, TestTally } from '../../../domain/state.ts';
 import { short, some } from '../../../domain/text.ts';
 import { lookUntil } from '../../../domain/waiting.ts';
-import { NO_RUNS, plus, TRIAGE } from '../../../policies/triage.ts';
+import { plus, TRIAGE, tallyIn } from '../../../policies/triage.ts';
 import { inEnvironment } from './define.ts';
 import type { Details, Facts, Trial } from './facts.ts';
 import { scriptsLackingIn } from './restore.ts';
@@ -47,8 +47,7 @@ export const control = inEnvironment({
     if (obstacle) return { ...obstacle, detail: undefined };
 
     const tests: TestTally = {};
-    const judged = () =>
-      casesOf(trial, environment, facts, (name) => (Object.hasOwn(tests, name) && tests[name]) || NO_RUNS);
+    const judged = () => casesOf(trial, environment, facts, (name) => tallyIn(tests, name));
     for (let round = 0; round < TRIAGE.controlRuns; round++) {
       const cases = judged();
       const open = cases.filter(({ verdict }) => verdict === 'undecided');
@@ -58,11 +57,7 @@ export const control = inEnvironment({
         await (smoke as SmokeTests).run(live, context, [...new Set(open.map(({ title }) => title))]),
       );
       const known = results.filter(({ name }) => open.some((each) => each.name === name));
-      for (const result of known)
-        tests[result.name] = plus(
-          (Object.hasOwn(tests, result.name) && tests[result.name]) || NO_RUNS,
-          tallyOf(result),
-        );
+      for (const result of known) tests[result.name] = plus(tallyIn(tests, result.name), tallyOf(result));
       if (known.length === 0) break;
     }
 
