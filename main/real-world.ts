@@ -5,7 +5,7 @@ import { untilPushed } from '../activities/checks/registry.ts';
 import { Shell } from '../activities/commands/shell.ts';
 import type { Forge } from '../activities/forges/forge.ts';
 import { Branch } from '../activities/git/branch.ts';
-import { Mirror } from '../activities/git/mirror.ts';
+import { isRemote, Mirror } from '../activities/git/mirror.ts';
 import { pushRevert } from '../activities/git/revert.ts';
 import { Manifest } from '../activities/manifest/manifest.ts';
 import { commandMetrics } from '../activities/metrics/command.ts';
@@ -23,9 +23,6 @@ import { editWithoutBlocking } from './manifest-thread.ts';
 import { targetOf } from './targets.ts';
 
 export type RealWorld = World & { connection?: Connection; manifestForges: Map<string, Forge> };
-
-/** Git's own rule: with a colon before any slash it is a URL or host:path. */
-export const isRemote = (url: string): boolean => /^[^/]*:/.test(url);
 
 export function realWorlds(
   { folder, stateDir, config }: Installation,

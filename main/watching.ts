@@ -1,3 +1,4 @@
+import { isRemote } from '../activities/git/mirror.ts';
 import type { ServiceConfig } from '../domain/config.ts';
 import { InputError, messageOf } from '../domain/errors.ts';
 import { remembered } from '../domain/serial.ts';
@@ -6,7 +7,7 @@ import { pollBranch } from '../supervisor/inbound/branch-watch.ts';
 import { surveyAll } from '../supervisor/inbound/survey.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
 import { type Report, Sweep } from '../supervisor/sweeps/sweep.ts';
-import { isRemote, type RealWorld } from './real-world.ts';
+import type { RealWorld } from './real-world.ts';
 
 const POLL_MS = { remote: 10_000, local: 1000 };
 const SURVEY_MS = 60_000;

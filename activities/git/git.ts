@@ -16,15 +16,18 @@ export interface GitOptions {
   input?: Uint8Array | string;
   cwd?: string;
   env?: Record<string, string>;
+  /** Git starts the far end itself, and a far end that is killed leaves its locks in someone else's repository. */
+  servesItself?: boolean;
 }
 
 const TIMEOUT_MS = 600_000;
+const GRACE_MS = 200;
 
 /** Runs git on the repository `gitDir`, and returns what it printed. */
 export async function git(
   gitDir: string,
   args: string[],
-  { signal, input, cwd, env }: GitOptions = {},
+  { signal, input, cwd, env, servesItself }: GitOptions = {},
 ): Promise<Buffer> {
   signal?.throwIfAborted();
   // Its own session: ssh cannot prompt, and a kill reaches its helpers and hooks too.
@@ -33,13 +36,27 @@ export async function git(
     detached: true,
     env: { ...process.env, GIT_TERMINAL_PROMPT: '0', GIT_LITERAL_PATHSPECS: '1', LC_ALL: 'C', ...env },
   });
-  const kill = () => {
-    if (child.pid && child.exitCode === null && child.signalCode === null) process.kill(-child.pid, 'SIGKILL');
+  const timers: NodeJS.Timeout[] = [];
+  const signalGroup = (name: NodeJS.Signals) => {
+    try {
+      if (child.pid && (servesItself || (child.exitCode ?? child.signalCode) === null)) process.kill(-child.pid, name);
+    } catch {
+      // The group is gone already.
+    }
+  };
+  const killGroup = () => {
+    signalGroup('SIGKILL');
     // A helper that left the group, such as a shared ssh connection, may still hold the pipes.
     child.stdout.destroy();
     child.stderr.destroy();
   };
-  const timer = setTimeout(kill, TIMEOUT_MS);
+  // The far end sees the line drop and tidies up, as a server would. It shares our pipes, so it is waited for.
+  const hangUp = () => {
+    child.kill('SIGKILL');
+    timers.push(setTimeout(signalGroup, GRACE_MS, 'SIGTERM'), setTimeout(killGroup, 2 * GRACE_MS));
+  };
+  const kill = servesItself ? hangUp : killGroup;
+  timers.push(setTimeout(kill, TIMEOUT_MS));
   signal?.addEventListener('abort', kill);
   // Git may exit before it reads its input. Its exit code then tells why.
   child.stdin.on('error', () => {}).end(input);
@@ -54,7 +71,7 @@ export async function git(
     const cause = stderr.split('\n').filter((line) => line.trim() && !line.startsWith('hint:'));
     throw new GitError(exitCode, `git ${args[0]} failed: ${cause.slice(0, 3).join(' ') || 'it timed out'}`);
   } finally {
-    clearTimeout(timer);
+    timers.forEach(clearTimeout);
     signal?.removeEventListener('abort', kill);
   }
 }

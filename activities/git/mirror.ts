@@ -7,6 +7,9 @@ import { type GitOptions, git } from './git.ts';
 /** Git would start another process after every fetch, to see whether it should repack. */
 const TIDY_EVERY = 100;
 
+/** Git's own rule: with a colon before any slash it is a URL or host:path. */
+export const isRemote = (url: string): boolean => /^[^/]*:/.test(url);
+
 /** Belay's own bare copy of a repository. The URL is never stored in it, since it may hold a credential. */
 export class Mirror {
   readonly id: string;
@@ -69,7 +72,9 @@ export class Mirror {
 
   /** Never forced. */
   async push(commit: string, ref: string, signal: AbortSignal): Promise<void> {
-    await this.git(['push', '--quiet', '--', this.url, `${commit}:${ref}`], { signal, env: await this.remoteEnv() });
+    const servesItself = !isRemote(this.url) || this.url.startsWith('file:');
+    const options = { signal, servesItself, env: await this.remoteEnv() };
+    await this.git(['push', '--quiet', '--', this.url, `${commit}:${ref}`], options);
   }
 
   /** Settings go through the environment, where other users cannot read them. */

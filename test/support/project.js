@@ -5,7 +5,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { stringify } from 'yaml';
-import { descendantsOf, eventually } from './processes.js';
+import { descendantsOf, eventually, isAlive } from './processes.js';
 
 export const BELAY = join(import.meta.dirname, '../../dist/belay.js');
 export const IMAGE = 'registry.example.com/shop';
@@ -214,8 +214,12 @@ export class Project {
     this.processes().find(({ argv }) => argv[0].endsWith('temporal') && argv.includes('start-dev'))?.pid;
 
   async down(signal = 'SIGTERM') {
+    const isRunning = this.supervisor && (this.supervisor.exitCode ?? this.supervisor.signalCode) === null;
+    const started = isRunning && signal === 'SIGKILL' ? this.processes() : [];
     this.supervisor?.kill(signal);
     await this.exited;
+    // They outlive a killed supervisor by a moment, in which a paused script could be let go.
+    await eventually('its processes to go', () => !started.some(({ pid }) => isAlive(pid)));
   }
 
   async remove() {
