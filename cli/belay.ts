@@ -4,6 +4,7 @@ import { InputError, messageOf } from '../domain/errors.ts';
 import manifest from '../package.json' with { type: 'json' };
 import { addAssuranceCommands } from './assurance-commands.ts';
 import { addControlCommands } from './control-commands.ts';
+import { addEvalCommand } from './eval-command.ts';
 import { addLocalCommands } from './local-commands.ts';
 import { progress } from './output.ts';
 import { addReleaseCommands } from './release-commands.ts';
@@ -17,7 +18,14 @@ const program = new Command('belay')
   .showHelpAfterError('Add --help to see what it takes.')
   .exitOverride()
   .hook('preAction', (_, command) => void command.setOptionValue('json', program.opts().json));
-for (const add of [addSetupCommands, addLocalCommands, addReleaseCommands, addControlCommands, addAssuranceCommands])
+for (const add of [
+  addSetupCommands,
+  addLocalCommands,
+  addReleaseCommands,
+  addControlCommands,
+  addEvalCommand,
+  addAssuranceCommands,
+])
   add(program);
 
 // A reader that goes away, such as `head` or a closed terminal, must not take a supervisor down.

@@ -77,3 +77,13 @@ export function get<T>(path: string, query: Record<string, string | number | und
 export const post = <T>(path: string, body: unknown = {}): Promise<T> => call('POST', path, body);
 
 export const runPath = (id: string): string => `/runs/${encodeURIComponent(id)}`;
+
+/** Works on the folder itself when no supervisor is running there. */
+export const orOffline = <T>(
+  online: Promise<T>,
+  offline: (module: typeof import('../main/offline.ts'), folder: string) => Promise<T>,
+) =>
+  online.catch(async (error) => {
+    if (!(error instanceof NotRunning) || process.env.BELAY_SERVER) throw error;
+    return offline(await import('../main/offline.ts'), installationFolder());
+  });

@@ -1,14 +1,6 @@
 import type { Status } from '../domain/state.ts';
 import { clip, count, formatDuration, short } from '../domain/text.ts';
-import type {
-  ApprovalView,
-  EvalReport,
-  PlanView,
-  RunView,
-  ServiceView,
-  StoryLine,
-  TrustView,
-} from '../domain/views.ts';
+import type { ApprovalView, PlanView, RunView, ServiceView, StoryLine, TrustView } from '../domain/views.ts';
 import { paint, table } from './output.ts';
 
 const TONES = { good: 'green', bad: 'red', waiting: 'yellow', plain: 'reset' } as const;
@@ -161,14 +153,3 @@ export const trust = (views: TrustView[]): string =>
         : `${service} is at ${paint('green', effective)}, as configured (evals ${evals}; ${count(record, 'clean release')}).`,
     )
     .join('\n');
-
-export function evals({ scenarios, passed, failed, seconds }: EvalReport): string {
-  const isMixed = new Set(scenarios.map(({ services }) => services[0])).size > 1;
-  const lines = scenarios.flatMap(({ name, services, passed, problems }) => [
-    `${passed ? paint('green', '✓') : paint('red', '✗')} ${name}${isMixed ? ` (${clip(services.join(', '), 60)})` : ''}`,
-    ...problems.map((problem) => `    ${problem}`),
-  ]);
-  return [...lines, `Evals: ${passed} passed and ${failed} failed, each at all three levels, in ${seconds} s.`].join(
-    '\n',
-  );
-}

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { canarySchema } from './canary.ts';
+import { Models } from './config-models.ts';
 import { Forge, Notify, People, Registry, Slack, Temporal } from './config-services.ts';
 import {
   byKey,
@@ -155,6 +156,7 @@ export const Service = keys({
   migrations: listOf(pathInRepository).optional(),
   after: listOf(name).default([]),
   registry: Registry.optional(),
+  models: Models.optional(),
   judges: listOf(pathInRepository).default([]),
   image: text.regex(/\{sha(:([7-9]|[1-3]\d|40))?\}/, 'must contain {sha}, or {sha:7} to {sha:40}.').optional(),
   budget: keys({

@@ -62,7 +62,7 @@ export type ServiceEvent = { service: string; run?: string } & (
   | { type: 'service.branch-seen'; source: string; head: string }
   | { type: 'service.held'; sha: string; reason: string }
   | { type: 'service.cleared' }
-  | { type: 'service.evaluated'; fingerprint: string; passed: number; failed: number }
+  | { type: 'service.evaluated'; fingerprint: string; passed: number; failed: number; failures?: string[] }
 );
 
 export type InstallationEvent =

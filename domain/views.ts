@@ -110,13 +110,6 @@ export interface HaltReport {
   runs: string[];
 }
 
-export interface EvalReport {
-  passed: number;
-  failed: number;
-  seconds: number;
-  scenarios: { name: string; services: string[]; passed: boolean; problems: string[] }[];
-}
-
 export type Audit = { ok: boolean; entries: number; hash: string; problem?: string };
 
 export const iso = (at: number): string => new Date(at).toISOString();

@@ -52,6 +52,15 @@ export class SimulatedSource implements Source {
     return Object.keys({ ...before, ...after }).filter((path) => before[path] !== after[path]);
   }
 
+  async diff({ from, to, path }: Parameters<Source['diff']>[0]): Promise<string> {
+    const lines = (commit: string, file: string, sign: string) =>
+      this.commits[this.indexOf(commit)]?.files[file]?.trimEnd().replace(/^/gm, sign) ?? [];
+    const files = (await this.changedFiles(from, to)).filter((file) => !path || file === path);
+    return files
+      .flatMap((file) => [`diff --git a/${file} b/${file}`, lines(from, file, '-'), lines(to, file, '+')].flat())
+      .join('\n');
+  }
+
   async read(commit: string, path: string): Promise<Uint8Array | undefined> {
     const content = this.commits[this.indexOf(commit)]?.files[path];
     return content === undefined ? undefined : Buffer.from(content);

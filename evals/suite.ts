@@ -1,10 +1,10 @@
 import { on } from 'node:events';
 import type { NativeConnection } from '@temporalio/worker';
 import { type Config, LEVELS, type Level, type ServiceConfig } from '../domain/config.ts';
+import type { EvalReport } from '../domain/evals.ts';
 import type { Entry } from '../domain/events.ts';
 import { remembered } from '../domain/serial.ts';
 import { approversNeeded } from '../domain/state.ts';
-import type { EvalReport } from '../domain/views.ts';
 import type { Policy } from '../policies/rules.ts';
 import { answerApproval } from '../supervisor/gate/approvals.ts';
 import type { Gate } from '../supervisor/gate/gate.ts';

@@ -2,18 +2,35 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { lastLine } from '../activities/commands/shell.ts';
 import type { Sandbox } from '../activities/process/sandbox.ts';
+import type { EvalReport } from '../domain/evals.ts';
 import type { Event } from '../domain/events.ts';
-import type { EvalReport } from '../domain/views.ts';
+import type { Evaluator } from '../supervisor/inbound/eval-routes.ts';
+import type { World } from '../supervisor/kinds/release/world.ts';
 import type { Ledger } from '../supervisor/ledger/ledger.ts';
 import type { TemporalPlace } from '../supervisor/temporal.ts';
 import type { Installation } from './installation.ts';
 import { built } from './paths.ts';
 import { variablesOf } from './temporal-place.ts';
 
+type Parts = { ledger: Ledger; sandbox: Sandbox; worlds?: Map<string, World>; signal: AbortSignal };
+
+/** Whoever asks while the evals are running joins them. */
+export function evaluator(installation: Installation, parts: Parts, temporal: Promise<TemporalPlace>): Evaluator {
+  let running: Promise<EvalReport> | undefined;
+  return () => {
+    running ??= temporal
+      .then((place) => evaluate(installation, parts, place))
+      .finally(() => {
+        running = undefined;
+      });
+    return running;
+  };
+}
+
 /** Runs the evals in a child process that holds no credentials, and records the grades. */
 export async function evaluate(
   { stateDir, text, fingerprints }: Installation,
-  { ledger, sandbox, signal }: { ledger: Ledger; sandbox: Sandbox; signal: AbortSignal },
+  { ledger, sandbox, signal }: Parts,
   place: TemporalPlace,
 ): Promise<EvalReport> {
   const folder = join(stateDir, 'evals');

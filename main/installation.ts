@@ -1,10 +1,10 @@
-import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Config } from '../domain/config.ts';
 import { InputError, messageOf } from '../domain/errors.ts';
 import { parseConfig } from '../domain/parse-config.ts';
 import { type Policy, parsePolicy } from '../policies/rules.ts';
+import { fingerprintsOf } from './fingerprints.ts';
 import { built } from './paths.ts';
 
 export interface SettingsText {
@@ -54,15 +54,14 @@ export function parseSettings(text: SettingsText): { config: Config; policy: Pol
 export function readInstallation(folder: string): Installation {
   const text = readSettings(folder);
   const { config, policy } = parseSettings(text);
-  // The source map that ends the bundle names the folder it was built in.
-  const [agentCode = ''] = readFileSync(built('workflows.js'), 'utf8').split('//# sourceMappingURL', 1);
-  const shared = createHash('sha256')
-    .update(agentCode)
-    .update(JSON.stringify(policy.rules.map(({ reason, when, answer }) => [{ ...reason, why: '' }, when, answer])));
-  const fingerprints = [...config.services].map(([name, { autonomy: _, repository: __, forge: ___, ...pipeline }]) => {
-    return [name, shared.copy().update(JSON.stringify(pipeline)).digest('hex').slice(0, 16)] as const;
-  });
-  return { folder, stateDir: join(folder, '.belay'), text, config, policy, fingerprints: new Map(fingerprints) };
+  return {
+    folder,
+    stateDir: join(folder, '.belay'),
+    text,
+    config,
+    policy,
+    fingerprints: fingerprintsOf(config, policy),
+  };
 }
 
 export function prepareFolder({ folder, stateDir }: Installation): void {

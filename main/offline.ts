@@ -2,7 +2,8 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { InputError } from '../domain/errors.ts';
-import type { Audit, EvalReport } from '../domain/views.ts';
+import type { EvalReport } from '../domain/evals.ts';
+import type { Audit } from '../domain/views.ts';
 import { audit } from '../supervisor/ledger/audit.ts';
 import { Credentials } from './credentials.ts';
 import { evaluate } from './evaluation.ts';

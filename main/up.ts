@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { Logs } from '../activities/commands/logs.ts';
 import type { Sandbox } from '../activities/process/sandbox.ts';
 import { messageOf } from '../domain/errors.ts';
-import type { EvalReport, TrustView } from '../domain/views.ts';
+import type { TrustView } from '../domain/views.ts';
 import { SHUTDOWN } from '../supervisor/gate/flights.ts';
 import { createApi } from '../supervisor/inbound/api.ts';
 import { createHooks } from '../supervisor/inbound/hooks.ts';
@@ -16,7 +16,7 @@ import type { TemporalPlace } from '../supervisor/temporal.ts';
 import { AgentProcess } from './agent-process.ts';
 import { openChannels } from './channels.ts';
 import { Credentials } from './credentials.ts';
-import { evaluate } from './evaluation.ts';
+import { evaluator } from './evaluation.ts';
 import { hasChangedOnDisk, prepareFolder, readInstallation } from './installation.ts';
 import { type RealWorld, realWorlds } from './real-world.ts';
 import { listen, ownerToken } from './serve.ts';
@@ -41,7 +41,9 @@ export async function up(
   const { redact } = credentials.secrets;
   const report = (line: string) => print(redact(line));
   const channels = await openChannels(config, credentials, report);
+  const logs = new Logs(join(stateDir, 'logs'));
   const worlds = realWorlds(installation, credentials, { run: (launch) => sandbox.run(launch) });
+  for (const world of worlds.values()) world.logOf = (action) => logs.read(action);
 
   // Only now that everything written has been accepted is anything changed.
   prepareFolder(installation);
@@ -62,7 +64,6 @@ export async function up(
   // A stray rejection in some SDK is no reason for the kill switch to die.
   process.on('unhandledRejection', (error) => report(`Unexpected: ${messageOf(error)}`));
 
-  const logs = new Logs(join(stateDir, 'logs'));
   ledger.on('written', (entries) => {
     for (const { event } of entries) if (event.type === 'run.ended') logs.forget(event.run);
   });
@@ -85,15 +86,7 @@ export async function up(
     ...(agents.length === 0 || agents.some(({ isReady }) => isReady) ? [] : ['the agent is not running']),
   ];
 
-  let evals: Promise<EvalReport> | undefined;
-  const runEvals = () => {
-    evals ??= temporal
-      .then((place) => evaluate(installation, { ledger, sandbox, signal: supervisor.stopping }, place))
-      .finally(() => {
-        evals = undefined;
-      });
-    return evals;
-  };
+  const runEvals = evaluator(installation, { ledger, sandbox, worlds, signal: supervisor.stopping }, temporal);
 
   // The kill switch does not wait for Temporal or the agent, since it must not depend on them.
   const serving = async () => {

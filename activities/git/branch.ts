@@ -101,6 +101,10 @@ export class Branch implements Source {
     return fields(await this.mirror.text(command.toSpliced(1, 0, '-r', '-z', '--name-only'), { signal }));
   }
 
+  diff({ from, to, path }: Parameters<Source['diff']>[0], signal?: AbortSignal): Promise<string> {
+    return this.mirror.text(['diff-tree', '-p', '--no-renames', from, to, '--', ...(path ? [path] : [])], { signal });
+  }
+
   async read(commit: string, path: string, signal?: AbortSignal): Promise<Uint8Array | undefined> {
     const entry = await this.entry(commit, path, signal);
     return entry && this.mirror.git(['cat-file', 'blob', entry.blob], { signal });

@@ -43,6 +43,8 @@ export interface Source {
   ): Promise<string[]>;
   /** Without `from`, every file. */
   changedFiles(from: string | undefined, to: string, signal?: AbortSignal): Promise<string[]>;
+  /** A unified diff, of one path if given. */
+  diff(range: { from: string; to: string; path?: string }, signal?: AbortSignal): Promise<string>;
   /** Only a regular file has content. */
   read(commit: string, path: string, signal?: AbortSignal): Promise<Uint8Array | undefined>;
   /** The commit that was pushed, or nothing if the file was right already. */

@@ -1,34 +1,33 @@
-import { type Context, Hono } from 'hono';
+import { Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { z } from 'zod';
 import type { Logs } from '../../activities/commands/logs.ts';
 import { InputError, messageOf } from '../../domain/errors.ts';
 import { serviceNamed } from '../../domain/parse-config.ts';
-import { NotEntitled, type Person, type Role, requireRole } from '../../domain/people.ts';
+import { NotEntitled } from '../../domain/people.ts';
 import type { Scope } from '../../domain/state.ts';
-import type { EvalReport } from '../../domain/views.ts';
 import { answerApproval } from '../gate/approvals.ts';
 import { openApprovals } from '../gate/joint-approvals.ts';
 import { audit } from '../ledger/audit.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { adopt, rollback } from './baselines.ts';
+import { type Evaluator, evalRoutes } from './eval-routes.ts';
 import { preview } from './preview.ts';
 import { status, story, trust } from './queries.ts';
 import { release, retry, runNamed } from './releases.ts';
+import { acting, body, parse, type SignedIn, whole, word } from './requests.ts';
 import type { Tokens } from './tokens.ts';
 
 export interface ApiParts {
   supervisor: Supervisor;
   logs: Logs;
   tokens: Tokens;
-  evaluate(): Promise<EvalReport>;
+  evaluate: Evaluator;
   /** Something that every caller should be told. */
   notice(): string | undefined;
   redact(text: string): string;
 }
 
-const word = z.string().min(1).max(500);
-const whole = z.coerce.number().int().nonnegative();
 const ReleaseRequest = z.strictObject({ ref: word.regex(/^\P{Cc}+$/u).optional(), service: word.optional() });
 const AnswerRequest = z.strictObject({ onlyFirst: z.boolean().optional(), comment: word.optional() });
 const BaselineRequest = z.strictObject({ service: word, environment: word.optional(), to: ReleaseRequest.shape.ref });
@@ -40,19 +39,9 @@ const ScopeRequest = z.union([
 const HaltRequest = z.strictObject({ scope: ScopeRequest, reason: word.optional(), restore: z.boolean().optional() });
 const RunsQuery = z.strictObject({ service: word.optional(), limit: whole.min(1).max(100_000).default(100) });
 
-function parse<T>(schema: z.ZodType<T>, value: unknown): T {
-  const result = schema.safeParse(value);
-  if (result.success) return result.data;
-  const [issue] = result.error.issues;
-  throw new InputError(`The request's ${issue?.path.join('.') || 'body'} is not valid: ${issue?.message}.`);
-}
-
-const body = async <T>(c: Context, schema: z.ZodType<T>): Promise<T> =>
-  parse(schema, await c.req.json().catch(() => undefined));
-
 export function createApi({ supervisor, logs, tokens, evaluate, notice, redact }: ApiParts) {
   const { config, ledger, halts } = supervisor;
-  const api = new Hono<{ Variables: { person: Person } }>().basePath('/api');
+  const api = new Hono<SignedIn>().basePath('/api');
 
   api.use(async (c, next) => {
     const person = tokens.identify(c.req.header('authorization')?.replace(/^Bearer /i, '') ?? '');
@@ -140,7 +129,7 @@ export function createApi({ supervisor, logs, tokens, evaluate, notice, redact }
   api.post('/adopt', async (c) =>
     c.json(await adopt(supervisor, await body(c, BaselineRequest.omit({ to: true })), acting(c, 'operate').name)),
   );
-  api.post('/evals', async (c) => acting(c, 'operate') && c.json(await evaluate()));
+  api.route('/', evalRoutes(supervisor, evaluate));
 
   api.get('/tokens', (c) => c.json(tokens.list(c.var.person)));
   api.post('/tokens', async (c) =>
@@ -148,9 +137,4 @@ export function createApi({ supervisor, logs, tokens, evaluate, notice, redact }
   );
   api.post('/tokens/:id/revoke', async (c) => c.json(await tokens.revoke(c.req.param('id'), c.var.person)));
   return api;
-}
-
-function acting(c: Context<{ Variables: { person: Person } }>, role: Role): Person {
-  requireRole(c.var.person, role);
-  return c.var.person;
 }

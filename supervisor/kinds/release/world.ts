@@ -4,6 +4,7 @@ import type { Revert } from '../../../activities/git/revert.ts';
 import type { Source } from '../../../activities/git/source.ts';
 import type { Manifest } from '../../../activities/manifest/manifest.ts';
 import type { Metrics } from '../../../activities/metrics/metrics.ts';
+import type { Models } from '../../../activities/models/model.ts';
 import type { Target } from '../../../activities/targets/target.ts';
 import type { EnvironmentConfig } from '../../../domain/config.ts';
 
@@ -23,5 +24,8 @@ export interface World {
   pushRevert?(revert: Revert, signal: AbortSignal): Promise<boolean>;
   ci: Ci;
   sites: Site[];
+  models?: Models;
+  /** What an earlier action's commands printed. */
+  logOf?(action: string): Promise<string>;
   redact(text: string): string;
 }
