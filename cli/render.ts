@@ -125,6 +125,7 @@ export const approvals = (views: ApprovalView[]): string =>
 
 const ANSWERS = {
   acts: '',
+  screened: 'is screened by a model',
   asks: 'asks',
   waits: 'waits',
   covered: 'under the same approval',

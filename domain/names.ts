@@ -6,3 +6,10 @@ export const DONE = 'done';
 
 export const agentQueue = (name: string): string => `belay-${name}-agent`;
 export const gateQueueFor = (agentQueueName: string): string => agentQueueName.replace(/-agent$/, '-gate');
+
+/** The actions that call a model. The last is the gate's own. */
+export const MODEL_PLAN = 'model.plan';
+export const MODEL_REFLECT = 'model.reflect';
+export const MODEL_SCREEN = 'model.screen';
+/** With less confidence than this, a person is asked. */
+export const CONFIDENT = 0.5;

@@ -41,11 +41,22 @@ export const Proposal = z.strictObject({
 });
 export type Proposal = z.infer<typeof Proposal>;
 
+/** What a reasoning model said. It is a claim, like the agent's own. */
+export interface Thought extends Omit<Reflection, 'proposal'> {
+  checks: string[];
+  proposal: 'continue' | 'investigate' | 'done';
+  /** To be taken first. */
+  steps: Step[];
+}
+
 export interface Observation {
   ok: boolean;
   /** One word from the action's own vocabulary, or the gate's: `refused`, `interrupted`, `unknown`, `error`. */
   result: string;
   summary: string;
+  thought?: Thought;
+  /** Any other words of a model or its server. For people only. */
+  says?: string;
 }
 
 export interface Turn {

@@ -4,6 +4,9 @@ import { short } from './text.ts';
 
 export const PREPARATIONS = ['change.read', 'ci.check', 'manifest.check'] as const;
 export type Preparation = (typeof PREPARATIONS)[number];
+/** Reads that are no part of the pipeline. */
+export const READINGS = ['diff.read', 'file.read', 'log.read'] as const;
+export type Reading = (typeof READINGS)[number];
 export type StageAction =
   'inspect' | 'canary' | 'manifest.update' | 'deploy' | 'confirm' | 'smoke' | 'triage' | 'control' | 'watch';
 
@@ -21,6 +24,8 @@ export interface ReleaseTask {
   service: string;
   sha: string;
   stages: Stage[];
+  /** A model is there to be consulted. */
+  model?: boolean;
 }
 
 export interface StageProgress {

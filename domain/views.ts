@@ -98,7 +98,11 @@ export interface PlanView {
   sha: string;
   level: Level;
   change: string;
-  steps: { title: string; answer: 'acts' | 'asks' | 'covered' | 'escalates' | 'denied' | 'waits'; reasons: Reason[] }[];
+  steps: {
+    title: string;
+    answer: 'acts' | 'screened' | 'asks' | 'covered' | 'escalates' | 'denied' | 'waits';
+    reasons: Reason[];
+  }[];
   problems: string[];
 }
 

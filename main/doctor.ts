@@ -2,7 +2,9 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
+import type { Models } from '../activities/models/model.ts';
 import { commandsOf, type ServiceConfig } from '../domain/config.ts';
+import { rolesOf } from '../domain/config-models.ts';
 import { looking } from '../domain/context.ts';
 import { messageOf } from '../domain/errors.ts';
 import { short, some } from '../domain/text.ts';
@@ -14,6 +16,7 @@ import { describe, readVersion } from '../supervisor/kinds/release/versions.ts';
 import { openChannels } from './channels.ts';
 import { Credentials } from './credentials.ts';
 import { readInstallation } from './installation.ts';
+import { tryModel } from './models.ts';
 import { type RealWorld, realWorlds } from './real-world.ts';
 import { openInstallationSandbox, openTemporal, Teardown } from './surroundings.ts';
 import { findTemporal } from './temporal-program.ts';
@@ -54,8 +57,20 @@ export async function doctor(folder: string, report: (line: string) => void): Pr
       signal.throwIfAborted();
       return `${config.temporal.address} answers`;
     });
-    for (const service of config.services.values())
-      await checkService(service, worlds.get(service.name) as RealWorld, check);
+    const tried = new Set<string>();
+    for (const service of config.services.values()) {
+      const world = worlds.get(service.name) as RealWorld;
+      await checkService(service, world, check);
+      for (const [role, model] of rolesOf(service.models)) {
+        // A call costs money, so a model that many roles or services share gets one.
+        if (tried.size === tried.add(JSON.stringify(model)).size) continue;
+        await check(`${service.name}: ${role} model`, (signal) =>
+          tryModel(service, role, world.models as Models, signal),
+        );
+      }
+      if (!service.models?.screen && real.policy.rules.some(({ answer }) => answer === 'screen'))
+        await check(`${service.name}: screen model`, async () => 'none, so each rule that screens will ask a person');
+    }
     if (config.slack) {
       const { slack, checkSocket } = (await import('./slack.ts')).openSlack(config.slack, credentials, report);
       await check('Slack', async () => {

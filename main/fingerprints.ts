@@ -1,8 +1,16 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import type { Config } from '../domain/config.ts';
+import { type ModelsConfig, rolesOf } from '../domain/config-models.ts';
+import { wording } from '../policies/prompts.ts';
 import type { Policy } from '../policies/rules.ts';
 import { built } from './paths.ts';
+
+/** The models and what is said to them. A rotated key changes nothing. */
+function reasoningOf(models?: ModelsConfig): string {
+  const roles = rolesOf(models).map(([role, { apiKey: _, ...model }]) => [role, model]);
+  return roles.length > 0 ? JSON.stringify([roles, wording()]) : '';
+}
 
 /** By service: a digest of all that a pass of the evals depends on. `more` is whatever else they were run with. */
 export function fingerprintsOf(config: Config, policy: Policy, ...more: string[]): Map<string, string> {
@@ -13,9 +21,9 @@ export function fingerprintsOf(config: Config, policy: Policy, ...more: string[]
     .update(agentCode)
     .update(JSON.stringify([rules, more]));
   return new Map(
-    [...config.services].map(([name, { autonomy: _, repository: __, forge: ___, ...pipeline }]) => [
+    [...config.services].map(([name, { autonomy: _, repository: __, forge: ___, models, ...pipeline }]) => [
       name,
-      shared.copy().update(JSON.stringify(pipeline)).digest('hex').slice(0, 16),
+      shared.copy().update(JSON.stringify(pipeline)).update(reasoningOf(models)).digest('hex').slice(0, 16),
     ]),
   );
 }

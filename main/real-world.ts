@@ -20,6 +20,7 @@ import type { Credentials } from './credentials.ts';
 import { type Connection, connectForge } from './forges.ts';
 import type { Installation } from './installation.ts';
 import { editWithoutBlocking } from './manifest-thread.ts';
+import { modelsOf } from './models.ts';
 import { targetOf } from './targets.ts';
 
 export type RealWorld = World & { connection?: Connection; manifestForges: Map<string, Forge> };
@@ -102,6 +103,7 @@ export function realWorlds(
       connection,
       forge: connection?.forge,
       manifestForges,
+      models: modelsOf(service, credentials),
       ci: registry ? untilPushed(checks, { ...registry, ...login }, imagesOf) : checks,
       pushRevert: (revert, signal) => pushRevert(source, revert, signal),
       redact: secrets.redact,

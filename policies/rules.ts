@@ -5,7 +5,7 @@ import { YamlFile } from '../domain/yaml-file.ts';
 import { Freeze, type Period, Window } from './calendar.ts';
 import { type Condition, condition, type PolicyFacts } from './conditions.ts';
 
-const ANSWERS = ['allow', 'ask', 'deny'] as const;
+const ANSWERS = ['allow', 'screen', 'ask', 'deny'] as const;
 type Answer = (typeof ANSWERS)[number];
 
 const Rule = keys({
@@ -70,8 +70,10 @@ export function parsePolicy(source: string, fileName: string, base?: Policy): Po
   return { rules, calendar: [...(windows ?? []), ...(freezes ?? [])] };
 }
 
+export const explain = (reasons: Reason[]): string => reasons.map(({ rule, why }) => `${why} (${rule})`).join('; ');
+
 export function rule({ rules }: Policy, facts: PolicyFacts): Ruling {
-  const matched: Record<Answer, Reason[]> = { allow: [], ask: [], deny: [] };
+  const matched: Record<Answer, Reason[]> = { allow: [], screen: [], ask: [], deny: [] };
   for (const { reason, answer, when } of rules) {
     const holds = when.holds(facts);
     if (holds instanceof Error)

@@ -35,6 +35,7 @@ export interface Parts {
 /** The gate, the kill switch and the sweeps around one ledger. */
 export class Supervisor {
   readonly config: Config;
+  readonly policy: Policy;
   readonly ledger: Ledger;
   readonly kinds: Record<string, RunKind>;
   readonly terms: Omit<Terms, 'trust'> & { trust(service: string, state: State): Trust };
@@ -52,9 +53,10 @@ export class Supervisor {
   constructor(private readonly parts: Parts) {
     const { config, policy, ledger, fingerprints, isolated } = parts;
     this.config = config;
+    this.policy = policy;
     this.ledger = ledger;
     this.stopping = this.stopper.signal;
-    const setup = { config, worldOf: this.worldOf };
+    const setup = { config, policy, worldOf: this.worldOf };
     this.kinds = { release: releaseKind(setup), rollback: rollbackKind(setup) };
     this.terms = {
       policy,

@@ -1,6 +1,5 @@
+import { CONFIDENT } from '../domain/names.ts';
 import type { Decision, Reflection, Step } from '../domain/protocol.ts';
-
-const CONFIDENT = 0.5;
 
 export function decide({ proposal, confidence }: Reflection, remaining: readonly Step[]): Decision {
   if (proposal === 'end') return { next: 'end', why: 'going on is not safe' };

@@ -1,4 +1,4 @@
 import { loop } from './loop.ts';
-import { playbook } from './playbook.ts';
+import { releaseReasoner } from './model.ts';
 
-export const run = (): Promise<string> => loop(playbook);
+export const run = (): Promise<string> => loop(releaseReasoner);

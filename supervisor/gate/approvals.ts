@@ -50,6 +50,7 @@ export function requestApproval(
     const definition = definitionOf(kind.actions, planned.name);
     const input = definition?.input.safeParse(planned.input);
     if (!definition || !input?.success) break;
+    if (definition.effect === 'think' && planned !== action) continue;
     const { leg, baseline, answer, reasons: why } = planned === action ? authority : authorityOf(planned);
     if (leg !== authority.leg || answer === 'deny') break;
     covered.push({ action: planned, title: definition.title(input.data, facts), baseline });

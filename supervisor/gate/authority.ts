@@ -2,9 +2,10 @@ import type { Level } from '../../domain/config.ts';
 import type { Action } from '../../domain/protocol.ts';
 import type { Reason, Run, State } from '../../domain/state.ts';
 import { type Closure, closureAt } from '../../policies/calendar.ts';
-import { type Ruling, rule } from '../../policies/rules.ts';
+import { explain, type Ruling, rule } from '../../policies/rules.ts';
 import { lower } from '../../policies/trust.ts';
 import { definitionOf, type Setting, type Terms } from './kind.ts';
+import { afterScreening, handover, screenFor } from './screening.ts';
 
 export interface Authority extends Ruling, Omit<Setting, 'circumstances' | 'concerns'> {
   level: Level;
@@ -26,16 +27,24 @@ export function authorityOver(terms: Terms, run: Run, facts: unknown, state: Sta
     const effect = definitionOf(kind.actions, action.name)?.effect ?? 'change';
     const { circumstances, concerns, ...setting } = kind.setting(action, facts, now);
     const known = { ...about, ...circumstances, action: { name: action.name, effect } };
-    const ruling = rule(terms.policy, known);
+    const ruled = rule(terms.policy, known);
+    const isScreened = ruled.answer === 'screen';
+    // At hitl a person is there to be asked, and no model answers in their place.
+    const ruling: Ruling = !isScreened
+      ? ruled
+      : level === 'hitl'
+        ? { ...ruled, answer: 'ask' }
+        : afterScreening(ruled, screenFor(kind, facts, action, { ...setting, ...ruled }), run, kind, facts);
     const closed = effect === 'change' && !run.glassBroken ? closureAt(terms.policy.calendar, known) : undefined;
-    const asks = [
-      ...(ruling.answer === 'ask' ? ruling.reasons : []),
+    const own = [
+      ...(effect === 'change' || isScreened ? handover(run) : []),
       ...(effect === 'change' ? concerns : []),
       ...(effect === 'change' && level === 'hitl' ? [HITL] : []),
     ];
-    const asking = ruling.answer !== 'deny' && asks.length > 0;
+    const asks = [...(ruling.answer === 'ask' || isScreened ? ruling.reasons : []), ...own];
+    const asking = ruling.answer === 'ask' || (ruling.answer !== 'deny' && own.length > 0);
     return { ...setting, level, closed, ...(asking ? { answer: 'ask', reasons: asks } : ruling) };
   };
 }
 
-export const explain = (reasons: Reason[]): string => reasons.map(({ rule, why }) => `${why} (${rule})`).join('; ');
+export { explain };

@@ -18,10 +18,11 @@ import { findLoop, type Move } from '../../policies/loops.ts';
 import type { Draft } from '../ledger/draft.ts';
 import { answers, covers, requestApproval } from './approvals.ts';
 import { authorityOver, explain } from './authority.ts';
-import { definitionOf, type Terms } from './kind.ts';
+import { type ActionDef, definitionOf, type Terms } from './kind.ts';
+import { screenFor } from './screening.ts';
 
-/** Either the agent's answer, or an action that is now recorded as started. */
-export type Verdict = Reply | { is: 'started'; id: string };
+/** Either the agent's answer, or an action that is now recorded as started: the agent's, or the screening of it. */
+export type Verdict = Reply | { is: 'started'; id: string } | { is: 'screening'; id: string };
 
 const MOST_APPROVALS = 50;
 const UNSURE = { rule: 'unsure', why: 'the agent is not confident' };
@@ -74,10 +75,10 @@ export function check(terms: Terms, draft: Draft, run: Run, { step, action, unsu
   if (unsure)
     Object.assign(authority, {
       answer: 'ask',
-      reasons: [...(authority.answer === 'ask' ? authority.reasons : []), UNSURE],
+      reasons: [...(authority.answer === 'allow' ? [] : authority.reasons), UNSURE],
     });
 
-  const reserved = definition.cost?.(input.data);
+  const reserved = definition.cost?.(input.data, facts);
   const limit = exhausted(reserved);
   if (limit) return close(draft, run, 'stopped', limit);
 
@@ -109,7 +110,20 @@ export function check(terms: Terms, draft: Draft, run: Run, { step, action, unsu
   if (working.length >= terms.concurrency && !working.includes(run.id))
     return queue('slot', `waiting, since ${terms.concurrency} runs are under way`);
 
-  const approval = authority.answer === 'ask' && granted ? { id: granted.id, by: granted.by.join(' and ') } : undefined;
+  // Last, so that a model is paid only for an action that would start now, and judges the facts as they then are.
+  if (authority.answer === 'screen' && !granted) {
+    const screen = screenFor(kind, facts, action, authority);
+    const screener = kind.remedies[screen.name] as ActionDef;
+    const cost = screener.cost?.(screen.input, facts);
+    const spent = exhausted(cost);
+    if (spent) return close(draft, run, 'stopped', spent);
+    const started = { run: run.id, id: `${attempt.id}-screen${run.actions.length}`, action: screen, reserved: cost };
+    draft.add({ type: 'action.started', ...started, title: screener.title(screen.input, facts), effect: 'think' });
+    return { is: 'screening', id: started.id };
+  }
+
+  const approval =
+    authority.answer !== 'allow' && granted ? { id: granted.id, by: granted.by.join(' and ') } : undefined;
   const permit = { level: authority.level, rules: authority.reasons.map(({ rule }) => rule), approval };
   draft.add({ type: 'action.started', ...attempt, title, effect, permit, locks, reserved });
   return { is: 'started', id: attempt.id };
@@ -127,7 +141,7 @@ export function isStillPermitted(
   const approval = run.approvals.find((each) => each.id === id);
   return (
     !authority.closed &&
-    (authority.answer === 'allow' || (authority.answer === 'ask' && !!approval && answers(approval, authority, now)))
+    (authority.answer === 'allow' || (authority.answer !== 'deny' && !!approval && answers(approval, authority, now)))
   );
 }
 

@@ -11,11 +11,18 @@ import type { Performer } from './performer.ts';
 
 export const workflowIdOf = (ledger: Ledger, run: Run): string => `${ledger.installation}/${run.id}/${run.generation}`;
 
+const STOPPED: Stop = { is: 'stop', why: 'the run was stopped' };
 const runIdIn = (workflowId: string): string => workflowId.split('/')[1] ?? '';
 const nextStep = (run: Run): number => run.actions.filter(({ step }) => step !== undefined).length;
-const unfinished = (run: Run) => run.actions.find(({ step, finding }) => step !== undefined && !finding);
+const unfinished = (run: Run) =>
+  run.actions.find(({ step, effect, finding }) => (step !== undefined || effect === 'think') && !finding);
 /** The agent gets the gist. The evidence stays in the ledger. */
-const gist = ({ ok, result, summary }: Observation): Observation => ({ ok, result, summary });
+const gist = ({ ok, result, summary, thought }: Observation): Observation => ({
+  ok,
+  result,
+  summary,
+  ...(thought && { thought }),
+});
 
 /** The only way from an agent to the world. It trusts nothing that arrives but the caller's workflow id. */
 export class Gate {
@@ -41,10 +48,14 @@ export class Gate {
 
   propose(workflowId: string, proposal: unknown): Promise<Reply> {
     return this.inTurn(workflowId, async (signal) => {
-      const verdict = await this.decide(workflowId, proposal);
+      let verdict = await this.decide(workflowId, proposal);
+      while (verdict.is === 'screening') {
+        await this.performer.perform(runIdIn(workflowId), verdict.id, signal);
+        verdict = signal.aborted ? STOPPED : await this.decide(workflowId, proposal);
+      }
       if (verdict.is !== 'started') return verdict;
       const finding = await this.performer.perform(runIdIn(workflowId), verdict.id, signal);
-      return signal.aborted ? { is: 'stop', why: 'the run was stopped' } : { is: 'done', observation: gist(finding) };
+      return signal.aborted ? STOPPED : { is: 'done', observation: gist(finding) };
     });
   }
 

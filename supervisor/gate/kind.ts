@@ -28,7 +28,7 @@ export interface ActionDef<Facts = unknown, Input = unknown> {
   /** Evidence that is not in yet. No policy or approval waives it. */
   missing(input: Input, facts: Facts): string[];
   /** The most it can cost. That much is reserved before it starts. */
-  cost?(input: Input): Cost;
+  cost?(input: Input, facts: Facts): Cost;
   perform(input: Input, facts: Facts, context: ActionContext): Promise<Finding>;
   /** Looks at the world after a crash. Without this a read is done again, and anything else is unknown. */
   recover?(input: Input, facts: Facts, context: ActionContext): Promise<Finding | 'redo' | 'unknown'>;
@@ -57,7 +57,7 @@ export interface RunKind<Facts = unknown> {
   /** What the agent is told of its job. */
   task(facts: Facts): unknown;
   actions: Record<string, ActionDef<Facts>>;
-  /** Actions that only the supervisor takes. */
+  /** Actions that only the supervisor takes: those that make the world safe, and screening. */
   remedies: Record<string, ActionDef<Facts>>;
   setting(action: Action, facts: Facts, now: number): Setting;
   evidence(covered: Action[], facts: Facts): Approval['evidence'];

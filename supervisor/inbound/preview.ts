@@ -53,7 +53,8 @@ async function previewOne({ ledger, terms, stopping }: Supervisor, service: stri
     const { answer, reasons, level, leg, closed } = authorityOf(action);
     const title = definitionOf(action).title(action.input, facts());
     if (closed && answer !== 'deny')
-      return { title, answer: 'waits', reasons: [closed, ...(answer === 'ask' ? reasons : [])] };
+      return { title, answer: 'waits', reasons: [closed, ...(answer === 'allow' ? [] : reasons)] };
+    if (answer === 'screen') return { title, answer: 'screened', reasons };
     if (answer !== 'ask')
       return { title, answer: answer === 'allow' ? 'acts' : 'denied', reasons: answer === 'allow' ? [] : reasons };
     const isCovered = askedLegs.has(leg);

@@ -1,5 +1,5 @@
 import type { Entry, Event } from '../../domain/events.ts';
-import type { Claim, Step } from '../../domain/protocol.ts';
+import type { Claim, Observation, Step } from '../../domain/protocol.ts';
 import { count, short } from '../../domain/text.ts';
 import { iso, type StoryLine } from '../../domain/views.ts';
 
@@ -55,7 +55,10 @@ function linesOf(event: Event): Line[] {
     case 'action.recovering':
       return [{ phase: 'act', text: 'the last action was cut off, so Belay looks at what it did before going on' }];
     case 'action.finished':
-      return [{ phase: 'observe', tone: event.finding.ok ? 'good' : 'bad', text: event.finding.summary }];
+      return [
+        { phase: 'observe', tone: event.finding.ok ? 'good' : 'bad', text: event.finding.summary },
+        ...wordsOfModel(event.finding),
+      ];
     case 'approval.requested': {
       const text = `asks to ${event.covers[0]?.title}: belay approve ${event.id}`;
       return [{ phase: 'gate', tone: 'waiting', text, details: event.reasons.map(({ why }) => why) }];
@@ -89,6 +92,15 @@ function linesOf(event: Event): Line[] {
     default:
       return [];
   }
+}
+
+function wordsOfModel({ thought, says }: Observation): Line[] {
+  if (!thought) return says ? [{ phase: 'reflect', claim: true, text: `it says: ${says}` }] : [];
+  const { understanding, confidence, checks, doubts } = thought;
+  const details = [...checks.map((check) => `to check: ${check}`), ...doubts.map((doubt) => `doubt: ${doubt}`)];
+  return [
+    { phase: 'reflect', claim: true, text: `the model says (confidence ${confidence}): ${understanding}`, details },
+  ];
 }
 
 function lineOfClaim(claim: Claim): Line {

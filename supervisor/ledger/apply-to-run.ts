@@ -110,8 +110,8 @@ function attempted(
       finding,
     },
   ];
-  // The supervisor's own actions make the world safe, and need no budget.
-  if (step === undefined) return { actions };
+  // The supervisor's own actions make the world safe, and need no budget. Only a screening has a cost.
+  if (step === undefined) return { actions, spent: add(run.spent, { ...started?.reserved }) };
 
   const usedUp = (approval: Approval): Approval => {
     const index = approval.covers.findIndex((cover) => actionKey(cover.action) === actionKey(action));

@@ -20,6 +20,7 @@ import {
   type Tally,
   type TestTally,
 } from '../../../domain/state.ts';
+import type { Policy } from '../../../policies/rules.ts';
 import type { Site, World } from './world.ts';
 
 /** Everything between a live version and the candidate. */
@@ -81,6 +82,7 @@ export interface Details {
 
 export interface Setup {
   config: Config;
+  policy: Policy;
   worldOf(service: string): World;
 }
 

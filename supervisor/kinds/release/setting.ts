@@ -3,6 +3,7 @@ import type { Action } from '../../../domain/protocol.ts';
 import { type Approval, type Reason, serviceState } from '../../../domain/state.ts';
 import { short, some } from '../../../domain/text.ts';
 import type { Setting } from '../../gate/kind.ts';
+import { doubtsOf } from '../thinking/reason.ts';
 import { summarise } from './change.ts';
 import type { Facts } from './facts.ts';
 import { makingWay } from './neighbours.ts';
@@ -18,7 +19,7 @@ export function setting(action: Action, facts: Facts, now: number): Setting {
   const { commits, own, files, migrations, judges, unreviewed, pullRequests } = facts.changeFor(name);
   const { hold } = serviceState(facts.state, facts.run.service);
 
-  const concerns: Reason[] = [];
+  const concerns: Reason[] = doubtsOf(facts.run);
   if (hold) concerns.push({ rule: 'after-rollback', why: `${hold.reason}, and this release may still contain it` });
   if (inspection && !inspection.descends) {
     const live = short(inspection.running ?? inspection.rollbackTo);
