@@ -54,7 +54,7 @@ describe('rules', () => {
     ['rules:\n  - { name: migrations, when: true, then: ask }', /:2: .* is taken/],
     ['rules:\n  - name: a\n    when: service\n    then: ask', /:3: .*gives string/],
     ['rules:\n  - name: a\n    when: service = 1\n    then: ask', /:3: .*not a CEL condition/],
-    ['rules:\n  - name: a\n    when: true\n    then: maybe', /:4: .*allow, ask, deny/],
+    ['rules:\n  - name: a\n    when: true\n    then: maybe', /:4: .*allow, screen, ask, deny/],
   ])('%j is refused', (policy, message) => expect(() => answer(policy, 'deploy')).toThrow(message));
 });
 
