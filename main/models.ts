@@ -3,10 +3,9 @@ import { sdkModels } from '../activities/models/sdk.ts';
 import type { ServiceConfig } from '../domain/config.ts';
 import { type ModelConfig, type ModelRole, rolesOf } from '../domain/config-models.ts';
 import { NO_SPEND } from '../domain/state.ts';
-import { clip } from '../domain/text.ts';
 import { overBudget } from '../policies/budget.ts';
 import { ASSUMED_PRICE, MOST_OUTPUT_TOKENS, reservationFor } from '../policies/model-cost.ts';
-import { Screening, schemaOf } from '../policies/prompts.ts';
+import { oneLine, Screening, schemaOf } from '../policies/prompts.ts';
 import type { Credentials } from './credentials.ts';
 
 /** The service's models, if it has any. No known secret passes in either direction, whoever asks. */
@@ -45,7 +44,7 @@ export async function tryModel(
     signal,
   );
   if (!Screening.safeParse(answer).success)
-    throw new Error(`${model.model}: ${clip(problem, 300)}. Check \`model\`, \`url\` and \`apiKey\``);
+    throw new Error(`${model.model}: ${oneLine(problem, 300)}. Check \`model\`, \`url\` and \`apiKey\``);
   const { input, output } = ASSUMED_PRICE;
   const assumed = model.price ? '' : `, at an assumed $${input} and $${output} a million tokens. Add \`price\``;
   return `${model.model} answers; ${reserves}${assumed}`;

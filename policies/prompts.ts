@@ -5,8 +5,11 @@ import { clip } from '../domain/text.ts';
 
 export const MOST_STEPS = 5;
 
-/** Bounded after parsing, since providers refuse schemas with limits. One line, so it cannot pose as Belay's own. */
-const words = (most: number) => z.string().overwrite((text) => clip(text.replace(/[\p{C}\s]+/gu, ' ').trim(), most));
+/** So that a model's words cannot pose as a line of Belay's own, or steer a terminal. */
+export const oneLine = (text: string, most: number): string => clip(text.replace(/[\p{C}\s]+/gu, ' ').trim(), most);
+
+// Bounded after parsing, since a provider may refuse a schema with limits.
+const words = (most: number) => z.string().overwrite((text) => oneLine(text, most));
 const few = <Item extends z.ZodType>(item: Item) => z.array(item).overwrite((items) => items.slice(0, MOST_STEPS));
 
 export const Advice = z.object({
@@ -65,17 +68,32 @@ export interface Section {
 }
 
 const CUT = '[cut]';
+const NEXT_FILE = /\n(?=(?:\| )?diff --git )/;
 const LEAST_PER_FILE = 400;
 const encoded = (text: string) => new TextEncoder().encode(text);
 export const bytesIn = (text: string): number => encoded(text).length;
 
 /** The sections in at most `mostBytes`. The small ones stay whole, and the large ones share the rest. */
-export function promptOf(sections: Section[], mostBytes: number): string {
+export function promptOf(sections: Section[], mostBytes: number, redact: (text: string) => string): string {
   const frame = (heading: string, body: string) => `## ${heading}\n${body}\n\n`;
-  const bodies = sections.map(({ text }) => quoted(text.trimEnd() || 'none'));
+  // Redacted before it is cut to size, since half a secret would not be recognised.
+  const bodies = sections.map((section) => quoted(redact(roughCut(section, mostBytes)).trimEnd() || 'none'));
   const room = mostBytes - bytesIn(sections.map(({ heading }) => frame(heading, '')).join(''));
   const share = fairShare(bodies, room);
   return sections.map(({ heading, keep }, index) => frame(heading, cut(bodies[index] as string, share, keep))).join('');
+}
+
+/** Drops whole lines that could never fit, so that a huge text does not hold the supervisor up. */
+function roughCut({ text, keep }: Section, mostBytes: number): string {
+  const most = 2 * mostBytes;
+  if (text.length <= most) return text;
+  // A single endless line is cut too, but further out than any prompt reaches.
+  const start = (part: string) => (part.length > most ? `${part.slice(0, most).replace(/\n.{0,1000}$/, '')}\n${CUT}` : part);
+  if (keep === 'end') return `${CUT}\n${text.slice(-most).replace(/^.{0,1000}\n/, '')}`;
+  if (keep !== 'each-file') return start(text);
+  const files = text.split(NEXT_FILE);
+  const shown = files.slice(0, Math.ceil(mostBytes / LEAST_PER_FILE)).map(start);
+  return [...shown, ...(shown.length < files.length ? [CUT] : [])].join('\n');
 }
 
 /** Every line is marked, so that nothing quoted can close the quotation. */
@@ -98,7 +116,7 @@ function cut(text: string, most: number, keep?: Section['keep']): string {
   if (bytes.length <= most) return text;
   if (keep === 'each-file') {
     // A lock file must not crowd out the one line that matters.
-    const files = text.split(/\n(?=\| diff --git )/);
+    const files = text.split(NEXT_FILE);
     const share = Math.max(LEAST_PER_FILE, fairShare(files, most - files.length));
     return cut(files.map((file) => cut(file, share)).join('\n'), most);
   }

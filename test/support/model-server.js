@@ -108,6 +108,7 @@ export async function modelServer(script = agreeable) {
     call.usage = reply.usage === undefined ? honest : reply.usage;
     return [200, protocol.write(text, call.usage, body)];
   });
+  server.on('request', (_, response) => Object.assign(box, { response }));
   /** What belay.yaml says of this model. */
   const config = (provider = 'anthropic', more = {}) => ({
     provider,

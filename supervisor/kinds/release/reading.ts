@@ -8,7 +8,6 @@ import type { Facts } from './facts.ts';
 
 interface Reader {
   parameter: string;
-  /** The argument may be empty. */
   names(argument: string): string;
   /** Empty if there is no such thing. */
   text(argument: string, facts: Facts, signal: AbortSignal): Promise<string>;

@@ -5,10 +5,9 @@ import type { ModelConfig, ModelRole, ModelsConfig } from '../../../domain/confi
 import { messageOf } from '../../../domain/errors.ts';
 import type { Action } from '../../../domain/protocol.ts';
 import type { Finding, Run } from '../../../domain/state.ts';
-import { clip } from '../../../domain/text.ts';
 import { within } from '../../../domain/waiting.ts';
 import { MOST_OUTPUT_TOKENS, MOST_REQUEST_BYTES, reservationFor, settlement } from '../../../policies/model-cost.ts';
-import { bytesIn, PROMPTS, promptOf, type Section, schemaOf } from '../../../policies/prompts.ts';
+import { bytesIn, oneLine, PROMPTS, promptOf, type Section, schemaOf } from '../../../policies/prompts.ts';
 import type { ActionDef } from '../../gate/kind.ts';
 
 /** What a kind of run gives its models to think about. */
@@ -50,11 +49,7 @@ export async function call<Answer>(
   const model = modelIn(subject, role) as ModelConfig;
   const system = `${PROMPTS[role]}\n\n${subject.job}`;
   const schema = schemaOf(answer);
-  // Redacted first, since half a secret would not be recognised.
-  const prompt = promptOf(
-    sections.map((section) => ({ ...section, text: subject.redact(section.text) })),
-    MOST_REQUEST_BYTES - bytesIn(system + JSON.stringify(schema)),
-  );
+  const prompt = promptOf(sections, MOST_REQUEST_BYTES - bytesIn(system + JSON.stringify(schema)), subject.redact);
   const request = { role, system, prompt, schema, maxOutputTokens: MOST_OUTPUT_TOKENS };
   const reply = await within(model.timeout, signal, (bounded) =>
     (subject.models as Models).ask(request, bounded),
@@ -67,7 +62,7 @@ export async function call<Answer>(
   const parsed = answer.safeParse(reply.answer);
   if (parsed.success) return { ...findingOf(parsed.data), cost };
   // The server's words are no more a fact than the model's.
-  const says = reply.problem && clip(subject.redact(reply.problem).replace(/[\p{C}\s]+/gu, ' '), 300);
+  const says = reply.problem && oneLine(subject.redact(reply.problem), 300);
   return reply.answer === undefined
     ? { ok: false, result: 'no-answer', summary: `${model.model} gave no answer`, says, cost }
     : { ok: false, result: 'invalid', summary: `${model.model} gave an answer of the wrong shape`, cost };
