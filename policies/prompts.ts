@@ -88,7 +88,8 @@ function roughCut({ text, keep }: Section, mostBytes: number): string {
   const most = 2 * mostBytes;
   if (text.length <= most) return text;
   // A single endless line is cut too, but further out than any prompt reaches.
-  const start = (part: string) => (part.length > most ? `${part.slice(0, most).replace(/\n.{0,1000}$/, '')}\n${CUT}` : part);
+  const start = (part: string) =>
+    part.length > most ? `${part.slice(0, most).replace(/\n.{0,1000}$/, '')}\n${CUT}` : part;
   if (keep === 'end') return `${CUT}\n${text.slice(-most).replace(/^.{0,1000}\n/, '')}`;
   if (keep !== 'each-file') return start(text);
   const files = text.split(NEXT_FILE);

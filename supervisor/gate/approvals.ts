@@ -4,9 +4,10 @@ import type { Action } from '../../domain/protocol.ts';
 import { type Approval, actionKey, approversNeeded, type Effect, type Run } from '../../domain/state.ts';
 import { count, short } from '../../domain/text.ts';
 import { type ApprovalView, approvalView } from '../../domain/views.ts';
+import { explain } from '../../policies/rules.ts';
 import type { Draft } from '../ledger/draft.ts';
 import type { Ledger } from '../ledger/ledger.ts';
-import { type Authority, explain } from './authority.ts';
+import type { Authority } from './authority.ts';
 import { jointId, openApprovals, questionsOpen } from './joint-approvals.ts';
 import { definitionOf, type RunKind } from './kind.ts';
 

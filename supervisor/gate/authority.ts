@@ -2,7 +2,7 @@ import type { Level } from '../../domain/config.ts';
 import type { Action } from '../../domain/protocol.ts';
 import type { Reason, Run, State } from '../../domain/state.ts';
 import { type Closure, closureAt } from '../../policies/calendar.ts';
-import { explain, type Ruling, rule } from '../../policies/rules.ts';
+import { type Ruling, rule } from '../../policies/rules.ts';
 import { lower } from '../../policies/trust.ts';
 import { definitionOf, type Setting, type Terms } from './kind.ts';
 import { afterScreening, handover, screenFor } from './screening.ts';
@@ -46,5 +46,3 @@ export function authorityOver(terms: Terms, run: Run, facts: unknown, state: Sta
     return { ...setting, level, closed, ...(asking ? { answer: 'ask', reasons: asks } : ruling) };
   };
 }
-
-export { explain };

@@ -15,9 +15,10 @@ import {
 } from '../../domain/state.ts';
 import { overBudget } from '../../policies/budget.ts';
 import { findLoop, type Move } from '../../policies/loops.ts';
+import { explain } from '../../policies/rules.ts';
 import type { Draft } from '../ledger/draft.ts';
 import { answers, covers, requestApproval } from './approvals.ts';
-import { authorityOver, explain } from './authority.ts';
+import { authorityOver } from './authority.ts';
 import { type ActionDef, definitionOf, type Terms } from './kind.ts';
 import { screenFor } from './screening.ts';
 

@@ -380,7 +380,9 @@ describe('config', () => {
 test('a secret is redacted before a cut could split it', () => {
   const redact = (text) => text.replaceAll(API_KEY, '*');
   for (const keep of [undefined, 'end', 'each-file'])
-    expect(promptOf([{ heading: 'H', text: `${API_KEY}\n`.repeat(1000), keep }], 500, redact)).toMatch(/^## H[\s|*]*(\[cut\][\s|*]*)+$/);
+    expect(promptOf([{ heading: 'H', text: `${API_KEY}\n`.repeat(1000), keep }], 500, redact)).toMatch(
+      /^## H[\s|*]*(\[cut\][\s|*]*)+$/,
+    );
 });
 
 test('a prompt fits its bound, and no text gets a line of its own', () => {
