@@ -1,16 +1,10 @@
 import type { Command } from 'commander';
 import { count } from '../domain/text.ts';
-import type { Audit, TrustView } from '../domain/views.ts';
+import type { Audit } from '../domain/views.ts';
 import { get, orOffline } from './client.ts';
 import { type Flags, result } from './output.ts';
-import * as render from './render.ts';
 
 export function addAssuranceCommands(program: Command): void {
-  program
-    .command('trust')
-    .description('the level in force for each service, and why')
-    .action(async (flags: Flags) => result(flags, await get<TrustView[]>('/trust'), render.trust));
-
   program
     .command('audit')
     .description('the ledger')

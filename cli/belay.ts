@@ -9,6 +9,7 @@ import { addLocalCommands } from './local-commands.ts';
 import { progress } from './output.ts';
 import { addReleaseCommands } from './release-commands.ts';
 import { addSetupCommands } from './setup-commands.ts';
+import { addTrustCommands } from './trust-commands.ts';
 
 const program = new Command('belay')
   .description(manifest.description)
@@ -24,6 +25,7 @@ for (const add of [
   addReleaseCommands,
   addControlCommands,
   addEvalCommand,
+  addTrustCommands,
   addAssuranceCommands,
 ])
   add(program);

@@ -28,7 +28,7 @@ async function up(options: Flags & { host: string; port: number }): Promise<void
       progress(
         `Commands are not isolated (${isolation.why}): they can read Belay's state, and a halt may miss a process.`,
       );
-    progress(render.trust(trust));
+    progress(trust.map(render.levelInForce).join('\n'));
     result(options, running, () => `Belay is ready at ${url}`);
   } catch (error) {
     if (isStopping) return;

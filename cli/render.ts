@@ -1,25 +1,16 @@
 import type { Status } from '../domain/state.ts';
-import { clip, count, formatDuration, short } from '../domain/text.ts';
+import { clip, formatDuration, short } from '../domain/text.ts';
 import type { ApprovalView, PlanView, RunView, ServiceView, StoryLine, TrustView } from '../domain/views.ts';
+import { toneOf } from '../domain/views.ts';
 import { paint, table } from './output.ts';
 
 const TONES = { good: 'green', bad: 'red', waiting: 'yellow', plain: 'reset' } as const;
 const GLYPHS = { good: '✓', bad: '✗', waiting: '!', plain: ' ' };
 
-function statusWord(status: Status): string {
-  const tone =
-    status === 'released'
-      ? 'good'
-      : ['queued', 'running', 'superseded'].includes(status)
-        ? 'plain'
-        : status === 'waiting'
-          ? 'waiting'
-          : 'bad';
-  return paint(TONES[tone], status);
-}
+const statusWord = (status: Status): string => paint(TONES[toneOf(status)], status);
 
-const ago = (time: string) =>
-  `${formatDuration(Math.max(1000, Date.now() - Date.parse(time))).replace(/\.\d/, '')} ago`;
+export const ago = (time: string | number) =>
+  `${formatDuration(Math.max(1000, Date.now() - new Date(time).getTime())).replace(/\.\d/, '')} ago`;
 export const clock = (time: string | number): string => new Date(time).toTimeString().slice(0, 8);
 
 export const outcomes = (runs: RunView[]): string =>
@@ -146,11 +137,9 @@ export const plans = (views: PlanView[]): string =>
     })
     .join('\n\n') || outcomes([]);
 
-export const trust = (views: TrustView[]): string =>
-  views
-    .map(({ service, configured, effective, lacks, record, evals }) =>
-      lacks.length > 0
-        ? `${service} is at ${paint('yellow', effective)}, not the configured ${configured}, because ${lacks.join(', and ')}.`
-        : `${service} is at ${paint('green', effective)}, as configured (evals ${evals}; ${count(record, 'clean release')}).`,
-    )
-    .join('\n');
+export const levelInForce = ({ service, mode, configured, effective, lacks }: TrustView): string =>
+  mode === 'observe'
+    ? `${service} is observed: Belay changes nothing there.`
+    : effective === configured
+      ? `${service} is at ${paint('green', effective)}, as configured.`
+      : `${service} is at ${paint('yellow', effective)}, not the configured ${configured}, because ${lacks.join(', and ')}.`;

@@ -8,7 +8,7 @@ features:
   slash_commands:
     - command: /belay
       description: See, halt, resume or roll back releases
-      usage_hint: status | halt all | resume all | rollback SERVICE
+      usage_hint: status | halt all | resume all | rollback SERVICE | review
       should_escape: false
 oauth_config:
   scopes:

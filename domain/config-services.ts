@@ -51,6 +51,7 @@ const Person = keys({
     .optional(),
   forge: text.transform((login) => login.replace(/^@/, '')).optional(),
   email: text.optional(),
+  team: name.optional(),
 });
 
 export const People = z

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { canarySchema } from './canary.ts';
 import { Models } from './config-models.ts';
 import { Forge, Notify, People, Registry, Slack, Temporal } from './config-services.ts';
+import { TrustTerms } from './config-trust.ts';
 import {
   byKey,
   chosen,
@@ -18,6 +19,8 @@ import {
 
 export const LEVELS = ['hitl', 'on-rails', 'afk'] as const;
 export type Level = (typeof LEVELS)[number];
+
+const MODES = ['release', 'observe'] as const;
 
 // YAML reads the commands `true` and `false` as booleans.
 const script = z.preprocess((value) => (typeof value === 'boolean' ? String(value) : value), text);
@@ -38,7 +41,8 @@ export type Smoke = z.infer<typeof Smoke>;
 
 const CommandTarget = keys({
   kind: oneOf(['command']),
-  deploy: script,
+  /** Only an observed service does without. */
+  deploy: script.optional(),
   version: script,
   rollback: script.optional(),
   cancel: script.optional(),
@@ -149,6 +153,7 @@ const limits = (defaults: { actions: number; time: string; tokens: number; usd: 
 
 export const Service = keys({
   autonomy: oneOf(LEVELS).optional(),
+  mode: oneOf(MODES).optional(),
   repository: Repository,
   forge: Forge.optional(),
   ci: Ci,
@@ -168,15 +173,15 @@ export const Service = keys({
     rollout: duration.optional(),
     settle: duration.prefault('10s'),
     approval: duration.prefault('24h'),
+    pipeline: duration.prefault('2h'),
   }).prefault({}),
   environments: z.array(Environment).min(1),
 });
 
-const record = (releases: number) => keys({ releases: z.int().nonnegative().default(releases) }).prefault({});
-
 export const Settings = keys({
   autonomy: oneOf(LEVELS).default('hitl'),
-  trust: keys({ 'on-rails': record(10), afk: record(299) }).prefault({}),
+  mode: oneOf(MODES).default('release'),
+  trust: TrustTerms,
   isolation: oneOf(['auto', 'none']).default('auto'),
   notify: Notify,
   slack: Slack.optional(),
@@ -202,7 +207,9 @@ export type ServiceConfig = Omit<z.infer<typeof Service>, 'environments'> & {
   environments: EnvironmentConfig[];
 };
 
-export type Config = Omit<z.infer<typeof Settings>, 'defaults' | 'services'> & { services: Map<string, ServiceConfig> };
+export type Config = Omit<z.infer<typeof Settings>, 'defaults' | 'services' | 'mode'> & {
+  services: Map<string, ServiceConfig>;
+};
 export type Budget = ServiceConfig['budget'];
 
 export const imageFor = (template: string, sha: string): string =>

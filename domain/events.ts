@@ -2,6 +2,7 @@
 import type { Level } from './config.ts';
 import type { SharedFinding } from './fleet.ts';
 import type { Action, Claim } from './protocol.ts';
+import type { Attention, Drill, Move, ShapePart } from './standing.ts';
 import type {
   Admission,
   ApprovalRequest,
@@ -30,13 +31,26 @@ interface Attempt {
   title: string;
 }
 
+interface Answer {
+  id: string;
+  by: string;
+  onlyFirst?: boolean;
+  comment?: string;
+  /** Given once for each time that a person answers, however many runs that settles. */
+  attention?: Attention;
+  stamped?: boolean;
+}
+
+/** What a run's end does to its service's record. */
+export type Merit = 'credit' | 'agreed' | 'keep' | 'reset';
+
 export type RunEvent = { run: string } & (
   | ({ type: 'run.admitted' } & Admission)
   | { type: 'run.resumed'; by?: string }
   | { type: 'run.queued'; for: Queue; why: string; action?: Action }
   | { type: 'run.glass-broken'; by: string; reason: string }
   | ({ type: 'run.closing' } & Closing)
-  | ({ type: 'run.ended'; record: 'credit' | 'reset' | 'keep' } & Outcome)
+  | ({ type: 'run.ended'; record: Merit; review?: 'routine' | 'hard' } & Outcome)
   | { type: 'agent.claimed'; step: number; claims: Claim[] }
   | ({ type: 'action.started'; effect: Effect; permit?: Permit; locks?: string[]; reserved?: Cost } & Attempt)
   | ({ type: 'action.refused'; why: string } & Attempt)
@@ -44,8 +58,9 @@ export type RunEvent = { run: string } & (
   | { type: 'action.noted'; id: string; note: string }
   | { type: 'action.finished'; id: string; finding: Finding }
   | ({ type: 'approval.requested' } & ApprovalRequest)
-  | { type: 'approval.signed'; id: string; by: string; onlyFirst?: boolean; comment?: string }
-  | { type: 'approval.decided'; id: string; by: string; approved: boolean; onlyFirst?: boolean; comment?: string }
+  | ({ type: 'approval.signed' } & Answer)
+  | ({ type: 'approval.decided'; approved: boolean } & Answer)
+  | { type: 'approval.lapsed'; id: string }
 );
 
 export type EnvironmentEvent = { service: string; environment: string; run?: string } & (
@@ -62,8 +77,18 @@ export type ServiceEvent = { service: string; run?: string } & (
   | { type: 'service.branch-seen'; source: string; head: string }
   | { type: 'service.held'; sha: string; reason: string }
   | { type: 'service.cleared' }
-  | { type: 'service.evaluated'; fingerprint: string; passed: number; failed: number; failures?: string[] }
 );
+
+export type TrustEvent = { service: string; run?: string } & (
+  | { type: 'service.evaluated'; fingerprint: string; passed: number; failed: number; failures?: string[] }
+  | { type: 'trust.lost'; why: string }
+  | { type: 'trust.shaped'; part: ShapePart; value: string }
+  | ({ type: 'trust.moved' } & Omit<Move, 'at'>)
+  | { type: 'review.marked'; run: string; by: string; mark: Mark; comment?: string; attention?: Attention }
+);
+export type Mark = 'agree' | 'disagree' | 'resolve';
+
+export type VigilEvent = ({ type: 'drill.held' } & Omit<Drill, 'at'>) | { type: 'digest.sent'; cadence: number };
 
 export type InstallationEvent =
   | { type: 'halt.set'; scope: Scope; by: string; reason: string; stopped: string[] }
@@ -79,10 +104,11 @@ export type InstallationEvent =
 export type FleetEvent =
   | ({ type: 'finding.recorded' } & Omit<SharedFinding, 'strength' | 'at'>)
   | ({ type: 'finding.withdrawn' } & Pick<SharedFinding, 'about' | 'scope' | 'subject'>)
-  | { type: 'merge.approved'; id: string; joint: string; by: string; expiresAt: number }
+  | { type: 'merge.approved'; id: string; joint: string; by: string; expiresAt: number; stamped?: boolean }
   | { type: 'merge.ended'; id: string };
 
-export type Event = FleetEvent | RunEvent | EnvironmentEvent | ServiceEvent | InstallationEvent;
+export type Event =
+  FleetEvent | RunEvent | EnvironmentEvent | ServiceEvent | TrustEvent | VigilEvent | InstallationEvent;
 
 export interface Entry {
   seq: number;

@@ -29,7 +29,7 @@ export interface Merge {
   sha: string;
   runs: Record<string, FinalStatus | null>;
   /** By joint approval: who gave it, and until when. */
-  approvals: Record<string, { by: string; expiresAt: number }>;
+  approvals: Record<string, { by: string; expiresAt: number; stamped?: boolean }>;
 }
 
 export const fleetOf = (state: State): Fleet => state.get('fleet', 'all') ?? { working: [], locks: {} };

@@ -14,7 +14,13 @@ export function parseConfig(text: string, fileName = 'belay.yaml'): Config {
   if (Object.keys(services).length === 0) throw file.complaint(['services'], 'is empty. Add a service.');
   const resolved = Object.entries(services).map(([name, own]) => {
     const service = parseService(file, name, merge(defaults ?? {}, own ?? {}));
-    return [name, { ...service, autonomy: service.autonomy ?? settings.autonomy }] as const;
+    const mode = service.mode ?? settings.mode;
+    const undeployable = service.environments.findIndex(({ target }) => target.kind === 'command' && !target.deploy);
+    if (mode !== 'observe' && undeployable >= 0) {
+      const place = ['environments', undeployable, 'target', 'deploy'];
+      throw file.complaint(place, 'is missing. Add it.', [['services', name], ['defaults']]);
+    }
+    return [name, { ...service, autonomy: service.autonomy ?? settings.autonomy, mode }] as const;
   });
   const config = { ...settings, services: new Map(resolved) };
   if (settings.agents === 0 && !settings.temporal)

@@ -9,6 +9,7 @@ export interface Person {
   slack?: string;
   forge?: string;
   email?: string;
+  team?: string;
   /** Holds the folder's own token, and so may issue tokens to others. */
   isOwner?: boolean;
 }

@@ -59,6 +59,12 @@ export interface Observation {
   says?: string;
 }
 
+/** A job whose steps are all known beforehand. */
+export interface FixedTask {
+  kind: 'fixed';
+  steps: Step[];
+}
+
 export interface Turn {
   action: Action;
   observation: Observation;

@@ -8,7 +8,7 @@ export type Preparation = (typeof PREPARATIONS)[number];
 export const READINGS = ['diff.read', 'file.read', 'log.read'] as const;
 export type Reading = (typeof READINGS)[number];
 export type StageAction =
-  'inspect' | 'canary' | 'manifest.update' | 'deploy' | 'confirm' | 'smoke' | 'triage' | 'control' | 'watch';
+  'inspect' | 'canary' | 'manifest.update' | 'deploy' | 'follow' | 'confirm' | 'smoke' | 'triage' | 'control' | 'watch';
 
 /** An environment, as far as the agent needs to know it. */
 export interface Stage {
@@ -18,6 +18,8 @@ export interface Stage {
   manifest: 'none' | 'own-step' | 'is-the-deploy';
   smoke: boolean;
   watch: boolean;
+  /** The team's own pipeline deploys here, and Belay follows it. */
+  observed?: boolean;
 }
 
 export interface ReleaseTask {
@@ -89,6 +91,7 @@ const ORDER: StageAction[] = [
   'canary',
   'manifest.update',
   'deploy',
+  'follow',
   'confirm',
   'smoke',
   'triage',
@@ -99,9 +102,12 @@ const ORDER: StageAction[] = [
 /** What follows `done` when all goes well. */
 function following(stage: Stage, done: StageAction): StageProgress['next'] {
   if (done === 'control') return 'triage';
+  const isObserved = !!stage.observed;
   const skipped: Record<string, boolean> = {
-    canary: !stage.canary,
-    'manifest.update': stage.manifest !== 'own-step',
+    canary: !stage.canary || isObserved,
+    'manifest.update': stage.manifest !== 'own-step' || isObserved,
+    deploy: isObserved,
+    follow: !isObserved,
     smoke: !stage.smoke,
     triage: true,
     control: true,
@@ -124,7 +130,7 @@ function advance(stage: Stage, before: StageProgress, turn: Turn): StageProgress
     ...before,
     edited: before.edited || name === 'manifest.update',
     shifted: name === 'canary' ? !['promote', 'rollback', 'inconclusive'].includes(result) : before.shifted,
-    deployed: before.deployed || name === 'deploy',
+    deployed: before.deployed || name === 'deploy' || (name === 'follow' && ok),
     cutOff:
       name === 'deploy' || name === 'control'
         ? ['interrupted', 'timeout', 'unknown', 'error'].includes(result)
@@ -135,7 +141,7 @@ function advance(stage: Stage, before: StageProgress, turn: Turn): StageProgress
   if (name === 'smoke' && result === 'failed') return { ...after, next: 'triage' };
   if (name === 'triage' && result === 'thin') return { ...after, next: 'control' };
   // An outage before production is not the commit's fault: go back to the step that waits for the environment.
-  if (result === 'down' && !stage.production && !before.retried && name !== 'inspect' && name !== 'confirm') {
+  if (result === 'down' && !stage.production && !before.retried && !['inspect', 'follow', 'confirm'].includes(name)) {
     return { ...after, retried: true, next: name === 'deploy' ? 'inspect' : 'confirm' };
   }
   return { ...after, failure: turn };
@@ -168,6 +174,7 @@ const EXPECTS: Record<Preparation | StageAction, (sha: string) => string> = {
   canary: () => 'the canary does no worse than the stable version',
   'manifest.update': (sha) => `the manifest names ${sha}`,
   deploy: () => 'the deploy succeeds',
+  follow: (sha) => `the team's pipeline deploys ${sha}`,
   confirm: (sha) => `it runs ${sha}`,
   smoke: () => 'the smoke tests pass',
   triage: () => 'reruns show the failures to be flakes',

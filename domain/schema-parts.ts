@@ -74,3 +74,25 @@ export function byKey<Shapes extends Record<string, z.ZodType>>(key: string, sha
   });
   return taking(Object.values(shapes), schema);
 }
+
+export const refuse = (context: z.core.$RefinementCtx, message: string): never => {
+  context.addIssue({ code: 'custom', message });
+  return z.NEVER;
+};
+
+/** Gives the local time as `2027-01-02 15:04`. */
+export const zone = text.transform((timeZone, context) => {
+  try {
+    const format = new Intl.DateTimeFormat('sv-SE', { timeZone, dateStyle: 'short', timeStyle: 'short' });
+    return { name: timeZone, clock: (at: number) => format.format(at) };
+  } catch {
+    return refuse(context, 'is not a time zone. Use a name such as Europe/Berlin or UTC.');
+  }
+});
+
+export const timeOfDay = z.coerce.string().transform((time, context) => {
+  const padded = time.trim().padStart(5, '0');
+  return /^(([01]\d|2[0-3]):[0-5]\d|24:00)$/.test(padded)
+    ? padded
+    : refuse(context, 'must be a time on the 24-hour clock, such as 09:00.');
+});

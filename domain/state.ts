@@ -1,12 +1,22 @@
 // What the ledger's events add up to.
+import type { Level } from './config.ts';
 import type { Fleet, Merge, SharedFinding } from './fleet.ts';
 import type { Action, Observation, Step } from './protocol.ts';
+import type { Attention, Review, Standing, Vigil } from './standing.ts';
 
 export type Queue = 'turn' | 'slot' | 'window' | 'halt';
 export type Effect = 'think' | 'read' | 'change';
 export type Trigger = 'merge' | 'person' | 'retry' | 'rollback';
 export type FinalStatus =
-  'released' | 'refused' | 'rolled-back' | 'escalated' | 'halted' | 'superseded' | 'rollback-failed';
+  | 'released'
+  | 'completed'
+  | 'observed'
+  | 'refused'
+  | 'rolled-back'
+  | 'escalated'
+  | 'halted'
+  | 'superseded'
+  | 'rollback-failed';
 export type Status = 'queued' | 'running' | 'waiting' | FinalStatus;
 
 export interface Cost {
@@ -77,6 +87,7 @@ export interface Approval extends ApprovalRequest {
   status: 'open' | 'approved' | 'rejected' | 'withdrawn';
   /** Who has answered so far. */
   by: string[];
+  askedAt: number;
 }
 
 export interface Closing {
@@ -122,6 +133,10 @@ export interface Run extends Admission {
   waiting?: { for: Queue | 'approval'; why: string; action?: Action };
   /** A person has let it through windows and freezes. */
   glassBroken?: boolean;
+  /** The level in force at its latest action. */
+  level?: Level;
+  /** One of its approvals was given without a look, so it earns no trust. */
+  stamped?: boolean;
   closing?: Closing;
   closings: number;
   ended?: Outcome & { at: number };
@@ -137,9 +152,6 @@ export interface ServiceState {
   /** When each run was admitted whose change no later release has covered, oldest first. */
   unreleased?: number[];
   day: { date: string; spent: Spend };
-  /** Clean releases of distinct commits in a row. */
-  record: number;
-  evals?: { fingerprint: string; passed: number; failed: number };
   /** The branch as last seen: what was merged up to here starts no release. */
   seen?: { source: string; head: string; first: string };
   hold?: { sha: string; reason: string };
@@ -186,7 +198,7 @@ export interface Halt {
 }
 
 export interface Notice {
-  topic: 'merge' | 'break-glass' | 'approval' | 'ended' | 'drift' | 'halt' | 'evals';
+  topic: 'merge' | 'break-glass' | 'approval' | 'ended' | 'drift' | 'halt' | 'evals' | 'trust' | 'drill' | 'review';
   /** A page must wake someone. */
   page: boolean;
   text: string;
@@ -194,6 +206,8 @@ export interface Notice {
   run?: string;
   sha?: string;
   status?: Status;
+  /** In a digest: what people are asked to mark. */
+  decisions?: { run: string; text: string }[];
 }
 
 export interface Message extends Notice {
@@ -221,6 +235,10 @@ export interface Documents {
   environment: EnvironmentState;
   halt: Halt;
   message: Message;
+  standing: Standing;
+  review: Review;
+  vigil: Vigil;
+  attention: { answers: Attention[] };
 }
 
 export interface State {
@@ -230,7 +248,7 @@ export interface State {
 export const NO_SPEND: Spend = { actions: 0, time: 0, tokens: 0, usd: 0 };
 
 export const serviceState = (state: State, service: string): ServiceState =>
-  state.get('service', service) ?? { open: [], day: { date: '', spent: NO_SPEND }, record: 0 };
+  state.get('service', service) ?? { open: [], day: { date: '', spent: NO_SPEND } };
 
 export const environmentKey = (service: string, environment: string): string => `${service}/${environment}`;
 
@@ -255,7 +273,8 @@ export const dayOf = (at: number): string => new Date(at).toISOString().slice(0,
 export const spentToday = ({ day }: ServiceState, now: number): Spend =>
   day.date === dayOf(now) ? day.spent : NO_SPEND;
 
-export const openApproval = (run: Run): Approval | undefined => run.approvals.find(({ status }) => status === 'open');
+export const openApproval = (run: Pick<Run, 'approvals'>): Approval | undefined =>
+  run.approvals.find(({ status }) => status === 'open');
 
 export const actionKey = ({ name, input }: Action): string =>
   JSON.stringify([name, Object.entries(input).sort(([a], [b]) => (a < b ? -1 : 1))]);

@@ -1,5 +1,6 @@
 // What the HTTP API returns. Every surface renders these same snapshots.
 import type { Level } from './config.ts';
+import type { Decision, Drill, Move, Rung, Standing } from './standing.ts';
 import {
   type Approval,
   approversNeeded,
@@ -10,7 +11,7 @@ import {
   type Status,
   type Trigger,
 } from './state.ts';
-import { count, short } from './text.ts';
+import { count, formatDuration, short } from './text.ts';
 
 export interface RunView {
   id: string;
@@ -81,16 +82,33 @@ export interface ServiceView {
   findings: { about: string; scope: string; evidence: string; run: string; strength: number }[];
 }
 
-export interface TrustView {
-  service: string;
+export interface Trust {
   configured: Level;
   earned: Level;
   effective: Level;
-  rung: number;
+  rung: Rung;
   record: number;
+  agreed: number;
+  /** The failure rate that the record rules out at 95% confidence. */
+  bound: number;
   evals: 'passed' | 'failed' | 'outdated' | 'never run';
-  /** What stands between the level in force and the one configured. */
+  /** What stands between this rung and the next. */
   lacks: string[];
+}
+
+export interface TrustView extends Trust {
+  service: string;
+  mode: 'release' | 'observe';
+  lastEvals?: Omit<NonNullable<Standing['evals']>, 'fingerprint'>;
+  lastDrill?: Drill;
+  moves: Move[];
+}
+
+export interface ReviewView {
+  /** Routine and hard ones mixed, with nothing to tell them apart but what happened. */
+  decisions: (Omit<Decision, 'isRoutine' | 'isOwed'> & { service: string; isOverdue: boolean })[];
+  unlisted: number;
+  teams: { team: string; answers: number; opened: number; stamps: number; medianMs: number }[];
 }
 
 export interface PlanView {
@@ -173,3 +191,27 @@ export function answered(
 
 export type TokenView = { id: string; person: string; createdAt: string };
 export type Diagnosis = { what: string; ok: boolean; says: string };
+
+export const decisionLine = ({
+  run,
+  title,
+  status,
+  reason,
+  dispute,
+  isOverdue,
+}: ReviewView['decisions'][number]): string =>
+  `${run} "${title}" was ${status}${isOverdue ? ' (review overdue)' : ''}: ${reason}${dispute ? `\n${dispute.by} disagrees${dispute.comment ? `: ${dispute.comment}` : ''}` : ''}`;
+
+export const teamLine = ({ team, answers, opened, stamps, medianMs }: ReviewView['teams'][number]): string =>
+  `Review depth, ${team}: ${count(answers, 'answer')}, ${opened} with the evidence opened, ${count(stamps, 'rubber stamp')}, median ${formatDuration(medianMs)}.`;
+
+export const boundInWords = ({ record, bound }: Trust): string =>
+  record === 0
+    ? 'no clean release yet'
+    : `${count(record, 'clean release')} in a row: a failure rate under ${Math.ceil(bound * 1000) / 10}% at 95% confidence`;
+
+export function toneOf(status: Status): StoryLine['tone'] {
+  if (status === 'released' || status === 'completed') return 'good';
+  if (status === 'waiting') return 'waiting';
+  return ['queued', 'running', 'superseded', 'observed'].includes(status) ? 'plain' : 'bad';
+}

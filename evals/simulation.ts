@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Config, EnvironmentConfig, Level, ServiceConfig } from '../domain/config.ts';
+import { TrustTerms } from '../domain/config-trust.ts';
 import type { Event } from '../domain/events.ts';
 import type { Message } from '../domain/state.ts';
 import type { Policy } from '../policies/rules.ts';
@@ -70,6 +71,7 @@ export async function simulate(
   const ledger = await openLedgerInMemory();
   const tests = Object.fromEntries((faults.flakyOnLive ?? []).map((name) => [name, { runs: 5, failures: 2 }]));
   await ledger.append(
+    { type: 'drill.held', run: 'simulated', ok: true, ms: 0 },
     { type: 'service.evaluated', service: service.name, fingerprint: FINGERPRINT, passed: 1, failed: 0 },
     ...service.environments.map(
       ({ name }): Event => ({
@@ -91,7 +93,7 @@ export async function supervise(
   policy: Policy,
   ledger: Ledger,
 ): Promise<Supervisor> {
-  const trust = { 'on-rails': { releases: 0 }, afk: { releases: 0 } };
+  const trust = TrustTerms.parse({ afk: { releases: 0 } });
   const config: Config = {
     autonomy: service.autonomy,
     trust,

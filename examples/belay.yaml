@@ -1,5 +1,6 @@
 autonomy: on-rails # the ceiling; the level in force is hitl until it is earned
-trust: { on-rails: { releases: 1 } }
+# So that the tour is short. By default on-rails takes ten releases, and an approval within 5s earns nothing.
+trust: { on-rails: { releases: 1 }, attention: 0 }
 
 services:
   shop:

@@ -6,6 +6,8 @@ import { wording } from '../policies/prompts.ts';
 import type { Policy } from '../policies/rules.ts';
 import { built } from './paths.ts';
 
+const digest = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 16);
+
 /** The models and what is said to them. A rotated key changes nothing. */
 function reasoningOf(models?: ModelsConfig): string {
   const roles = rolesOf(models).map(([role, { apiKey: _, ...model }]) => [role, model]);
@@ -17,13 +19,11 @@ export function fingerprintsOf(config: Config, policy: Policy, ...more: string[]
   // The source map that ends the bundle names the folder it was built in.
   const [agentCode = ''] = readFileSync(built('workflows.js'), 'utf8').split('//# sourceMappingURL', 1);
   const rules = policy.rules.map(({ reason, when, answer }) => [{ ...reason, why: '' }, when, answer]);
-  const shared = createHash('sha256')
-    .update(agentCode)
-    .update(JSON.stringify([rules, more]));
+  const agent = digest(agentCode + JSON.stringify([rules, more]));
   return new Map(
-    [...config.services].map(([name, { autonomy: _, repository: __, forge: ___, models, ...pipeline }]) => [
-      name,
-      shared.copy().update(JSON.stringify(pipeline)).update(reasoningOf(models)).digest('hex').slice(0, 16),
-    ]),
+    [...config.services].map(([name, service]) => {
+      const { autonomy: _, mode: __, repository: ___, forge: ____, models, ...pipeline } = service;
+      return [name, `${agent}.${digest(JSON.stringify(pipeline) + reasoningOf(models))}`];
+    }),
   );
 }

@@ -1,7 +1,9 @@
 // The supervisor process: wires the parts together, and takes them down again.
 import { once } from 'node:events';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Logs } from '../activities/commands/logs.ts';
+import { openDecoy } from '../activities/process/decoy.ts';
 import type { Sandbox } from '../activities/process/sandbox.ts';
 import { messageOf } from '../domain/errors.ts';
 import type { TrustView } from '../domain/views.ts';
@@ -22,6 +24,8 @@ import { type RealWorld, realWorlds } from './real-world.ts';
 import { listen, ownerToken } from './serve.ts';
 import { openInstallationLedger, openInstallationSandbox, openTemporal, type Teardown } from './surroundings.ts';
 import { watchWorld } from './watching.ts';
+
+const FIRST_DRILL_MS = 5000;
 
 export interface Running {
   url: string;
@@ -78,6 +82,7 @@ export async function up(
     isolated,
     report,
     output: { log: logs.append, redact },
+    openDecoy: () => openDecoy(sandbox),
   });
   teardown.add(() => supervisor.stop());
   const agents = Array.from({ length: config.agents }, () => new AgentProcess());
@@ -127,6 +132,10 @@ export async function up(
   };
   const [url] = await Promise.all([serving(), temporal.then(driving)]);
 
+  // Worth a short wait, so that the level that `belay up` prints is the one that will hold.
+  const drill = supervisor.drills.holdIfDue().catch(() => {});
+  supervisor.keep(supervisor.drills.sweep(report));
+  await Promise.race([drill, sleep(FIRST_DRILL_MS, undefined, { ref: false })]);
   const standing = trust(supervisor);
   if (standing.some(({ evals, configured }) => evals === 'outdated' && configured !== 'hitl')) {
     report('The agent, policy or pipeline has changed, so the evals are running again.');

@@ -1,6 +1,6 @@
 // Deploy windows and freezes. Times are compared as the zone's own clock shows them, so summer time needs no arithmetic.
 import { z } from 'zod';
-import { keys, listOf, name, text } from '../domain/schema-parts.ts';
+import { keys, listOf, name, refuse, text, timeOfDay, zone } from '../domain/schema-parts.ts';
 import type { Reason } from '../domain/state.ts';
 import { type Condition, condition, type PolicyFacts } from './conditions.ts';
 
@@ -17,28 +17,6 @@ export type Closure = Reason & { checkInMs: number };
 const MINUTE_MS = 60_000;
 const LOOK_AHEAD_MINUTES = 10;
 const DAYS = ['sunday', 'monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'saturday'];
-
-const refuse = (context: z.core.$RefinementCtx, message: string): never => {
-  context.addIssue({ code: 'custom', message });
-  return z.NEVER;
-};
-
-/** Gives the local time as `2027-01-02 15:04`. */
-const zone = text.transform((timeZone, context) => {
-  try {
-    const format = new Intl.DateTimeFormat('sv-SE', { timeZone, dateStyle: 'short', timeStyle: 'short' });
-    return { name: timeZone, clock: (at: number) => format.format(at) };
-  } catch {
-    return refuse(context, 'is not a time zone. Use a name such as Europe/Berlin or UTC.');
-  }
-});
-
-const timeOfDay = z.coerce.string().transform((time, context) => {
-  const padded = time.trim().padStart(5, '0');
-  return /^(([01]\d|2[0-3]):[0-5]\d|24:00)$/.test(padded)
-    ? padded
-    : refuse(context, 'must be a time on the 24-hour clock, such as 09:00.');
-});
 
 /** A day alone means from its start, or to its end. */
 const moment = (defaultTime: string) =>

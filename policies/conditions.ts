@@ -12,6 +12,12 @@ export interface Circumstances {
   tests: { flaky: string[] };
 }
 
+export const NO_CIRCUMSTANCES: Circumstances = {
+  environment: { name: '', production: false, first: false, drifted: false, canary: '' },
+  change: { files: [], migrations: [], judges: [], authors: [], unreviewed: [], merged: true },
+  tests: { flaky: [] },
+};
+
 export interface PolicyFacts extends Circumstances {
   action: { name: string; effect: Effect };
   service: string;

@@ -1,18 +1,29 @@
 import type { Sink } from '../activities/notify/sink.ts';
+import type { Decoy } from '../activities/process/decoy.ts';
 import type { Config } from '../domain/config.ts';
 import { InputError } from '../domain/errors.ts';
 import { serviceNamed } from '../domain/parse-config.ts';
-import { type Notice, type State, serviceState } from '../domain/state.ts';
+import { DRILLS, reviewOf, standingOf, vigilOf } from '../domain/standing.ts';
+import type { Notice, State } from '../domain/state.ts';
+import type { Trust } from '../domain/views.ts';
+import { spotCheck } from '../policies/review.ts';
 import type { Policy } from '../policies/rules.ts';
-import { type Trust, trustOf } from '../policies/trust.ts';
+import { trustOf } from '../policies/trust.ts';
+import { authorityOver } from './gate/authority.ts';
 import { Flights } from './gate/flights.ts';
 import { Gate, workflowIdOf } from './gate/gate.ts';
 import type { RunKind, Terms } from './gate/kind.ts';
 import { type Output, Performer } from './gate/performer.ts';
 import { Halts } from './halt/halts.ts';
+import { drillKind } from './kinds/drill.ts';
+import { observeKind, type Ruler } from './kinds/release/observe.ts';
 import { releaseKind } from './kinds/release/release.ts';
 import { rollbackKind } from './kinds/release/rollback.ts';
 import type { World } from './kinds/release/world.ts';
+import { Glances } from './ladder/attention.ts';
+import { Drills } from './ladder/drills.ts';
+import { recordMoves, shapeInConfig, sweepMoves } from './ladder/moves.ts';
+import { sweepDigests } from './ladder/review.ts';
 import type { Ledger } from './ledger/ledger.ts';
 import { sweepEndings } from './sweeps/endings.ts';
 import { sweepMessages } from './sweeps/messages.ts';
@@ -30,7 +41,14 @@ export interface Parts {
   fingerprints: Map<string, string>;
   isolated: boolean;
   report: Report;
+  openDecoy?(): Promise<Decoy>;
 }
+
+const BRIEF = { actions: 10, time: 120_000, tokens: 0, usd: 0 };
+const DRILL_LIMITS = {
+  budget: { run: BRIEF, day: { ...BRIEF, actions: 100_000, time: Infinity } },
+  approvalMs: BRIEF.time,
+};
 
 /** The gate, the kill switch and the sweeps around one ledger. */
 export class Supervisor {
@@ -41,6 +59,8 @@ export class Supervisor {
   readonly terms: Omit<Terms, 'trust'> & { trust(service: string, state: State): Trust };
   readonly halts: Halts;
   readonly gate: Gate;
+  readonly glances: Glances;
+  readonly drills: Drills;
   readonly stopping: AbortSignal;
   /** By service. */
   readonly branchWatches = new Map<string, Sweep>();
@@ -57,28 +77,38 @@ export class Supervisor {
     this.ledger = ledger;
     this.stopping = this.stopper.signal;
     const setup = { config, policy, worldOf: this.worldOf };
-    this.kinds = { release: releaseKind(setup), rollback: rollbackKind(setup) };
+    this.glances = new Glances(config, ledger.now);
+    this.drills = new Drills(this, parts.openDecoy);
+    this.kinds = {
+      release: releaseKind(setup),
+      observe: observeKind(releaseKind(setup), this.ifItWereARelease),
+      rollback: rollbackKind(setup),
+      drill: drillKind((run) => this.drills.decoys.get(run)),
+    };
     this.terms = {
       policy,
       concurrency: config.concurrency,
       kindOf: ({ kind }) => this.kinds[kind] as RunKind,
       limits(service) {
+        if (service === DRILLS) return DRILL_LIMITS;
         const { budget, deadlines } = serviceNamed(config, service);
         return { budget, approvalMs: deadlines.approval };
       },
-      trust(service, state) {
-        const { record, evals } = serviceState(state, service);
-        const configured = serviceNamed(config, service).autonomy;
-        const fingerprint = fingerprints.get(service) ?? '';
-        return trustOf({
-          configured,
-          required: config.trust,
-          record,
-          evals,
-          fingerprint,
+      trust: (service, state) =>
+        trustOf({
+          configured: service === DRILLS ? 'hitl' : serviceNamed(config, service).autonomy,
+          terms: config.trust,
+          standing: standingOf(state, service),
+          review: reviewOf(state, service),
+          drill: vigilOf(state).drills[0],
+          fingerprint: fingerprints.get(service) ?? '',
           contained: isolated || config.isolation === 'none',
-        });
-      },
+          now: ledger.now(),
+        }),
+      spotCheck: (run, state, now) => ({
+        reasons: spotCheck(run, vigilOf(state), config.trust, now),
+        waitMs: config.trust.sample.wait,
+      }),
     };
     this.performer = new Performer(ledger, this.terms, parts.output);
     this.halts = new Halts(ledger, this.flights, this.pageDirectly);
@@ -91,21 +121,27 @@ export class Supervisor {
     return world;
   };
 
+  private ifItWereARelease: Ruler = (observed, action) => {
+    const { terms, ledger } = this;
+    const run = { ...observed, kind: 'release' };
+    return authorityOver(terms, run, terms.kindOf(run).facts(run, ledger), ledger, ledger.now())(action);
+  };
+
   /** Takes up the runs that the last supervisor left open, and starts all that needs no Temporal. */
   async start(): Promise<void> {
     const { ledger, terms, flights, performer, halts, pageDirectly } = this;
     await ledger.write((draft) => {
-      for (const { id: run, service } of ledger.all('run').filter(({ closing }) => !closing)) {
+      for (const service of this.config.services.values()) draft.add(...shapeInConfig(draft, service));
+      recordMoves(this, draft);
+      for (const { id: run, kind, service } of ledger.all('run').filter(({ closing }) => !closing)) {
         // A new workflow replans from the facts, so it does not matter which Belay started the old one.
         draft.add({ type: 'run.resumed', run });
-        if (this.config.services.has(service)) continue;
-        draft.add({
-          type: 'run.closing',
-          run,
-          cause: 'escalated',
-          reason: `belay.yaml no longer has ${service}`,
-          restore: true,
-        });
+        const { mode } = this.config.services.get(service) ?? {};
+        const closing = { type: 'run.closing', run, cause: 'escalated', restore: true } as const;
+        if (!this.config.services.has(service))
+          draft.add({ ...closing, reason: `belay.yaml no longer has ${service}` });
+        else if (mode === 'observe' && kind !== 'observe')
+          draft.add({ ...closing, reason: `${service} is now only observed`, restore: false });
       }
     });
     const { sinks, report } = this.parts;
@@ -114,6 +150,8 @@ export class Supervisor {
     this.keep(
       sweepEndings({ ledger, terms, flights, performer, halts, pageDirectly }, report),
       ...sweepMessages(ledger, sinks, report),
+      sweepMoves(this, report),
+      sweepDigests(this, report),
     );
   }
 

@@ -23,12 +23,13 @@ export class Manifest {
     this.path = config.path;
   }
 
-  /** Throws an InputError unless an update would work. Changes nothing. */
-  async check(sha: string, signal: AbortSignal): Promise<void> {
+  /** Throws an InputError unless an update would work. Changes nothing, and returns the manifest's form. */
+  async check(sha: string, signal: AbortSignal): Promise<string> {
     const head = await this.source.head(signal);
-    await this.naming(sha, await this.contentAt(head, signal), signal);
+    const { form } = await this.naming(sha, await this.contentAt(head, signal), signal);
     const own = head === sha || this.config.repository ? undefined : await this.source.read(sha, this.path, signal);
     if (own) await this.naming(sha, own, signal);
+    return form;
   }
 
   /** The commit that was pushed, or nothing if the manifest named `sha` already. */

@@ -15,7 +15,7 @@ export const MAX_MANIFEST_BYTES = 16 * 2 ** 20;
 export function setImage(
   source: Uint8Array,
   request: { file: string; image: string; key?: string },
-): { bytes: Buffer; previous: string; line: number } {
+): { bytes: Buffer; previous: string; line: number; form: Place['form'] } {
   const image = parseImage(request.image);
   if (!image?.tag && !image?.digest) {
     const cause = image ? 'has no tag' : 'is not an image reference';
@@ -38,6 +38,7 @@ export function setImage(
   return {
     bytes: Buffer.concat([byteOrderMark, Buffer.from(applySplices(manifest.text, splices))]),
     previous: imageAt(main),
+    form: main.form,
     line: manifest.lineAt(version.node?.range[0] ?? version.offset),
   };
 }

@@ -51,7 +51,8 @@ export const versionCommand =
   };
 
 export function commandTarget(around: Surroundings, target: CommandTarget, manifest?: Manifest): Target {
-  const { deploy, rollback, cancel, shift, timeout } = target;
+  // A service that is only observed may have no way to deploy.
+  const { deploy = 'false', rollback, cancel, shift, timeout } = target;
   const run =
     (script: string, defaultMs: number, variables?: Record<string, string>) =>
     (sha: string, context: ActionContext, borrowed: Script[] = []) => {

@@ -1,6 +1,7 @@
 import { InputError } from '../../domain/errors.ts';
 import { NotEntitled, type Person } from '../../domain/people.ts';
 import type { Action } from '../../domain/protocol.ts';
+import type { Attention } from '../../domain/standing.ts';
 import { type Approval, actionKey, approversNeeded, type Effect, type Run } from '../../domain/state.ts';
 import { count, short } from '../../domain/text.ts';
 import { type ApprovalView, approvalView } from '../../domain/views.ts';
@@ -83,6 +84,7 @@ export function requestApproval(
       id,
       approved: true,
       by: standing.by,
+      stamped: standing.stamped,
       comment: `as part of ${joint}`,
     });
   } else if (!isAskedAlready) {
@@ -103,6 +105,7 @@ export interface Answer {
   /** Approve the action that asked, and not the plan after it. */
   onlyFirst?: boolean;
   comment?: string;
+  attention?: Attention;
 }
 
 /** Why a rule that bars the author bars this person. Someone who cannot be told apart from the author is barred too. */
@@ -120,17 +123,26 @@ export function answerApproval(ledger: Ledger, id: string, answer: Answer): Prom
   return ledger.write(async (draft) => {
     const owner = id.replace(/\.\w+$/, '');
     const merge = ledger.get('merge', owner);
-    if (!merge) return answerOne(draft, await ledger.run(owner), id, answer);
+    const stamped = answer.attention?.isStamp;
+    if (!merge) return answerOne(draft, await ledger.run(owner), id, { ...answer, stamped });
 
     const view = openApprovals(ledger).find((each) => each.id === id);
     const earlier = merge.approvals[id];
     if (!view)
       throw new InputError(earlier ? `${id} was already approved by ${earlier.by}.` : `${id} is no longer open.`);
     const asking = questionsOpen(ledger).filter(({ approval }) => approval.joint === id);
-    for (const { run, approval } of asking) answerOne(draft, run, approval.id, answer);
+    for (const [index, { run, approval }] of asking.entries())
+      answerOne(draft, run, approval.id, { ...answer, stamped, attention: index === 0 ? answer.attention : undefined });
     const by = answer.by.name;
     if (answer.approved && !answer.onlyFirst)
-      draft.add({ type: 'merge.approved', id: merge.id, joint: id, by, expiresAt: Date.parse(view.expiresAt) });
+      draft.add({
+        type: 'merge.approved',
+        id: merge.id,
+        joint: id,
+        by,
+        stamped,
+        expiresAt: Date.parse(view.expiresAt),
+      });
     for (const run of answer.approved ? [] : Object.keys(merge.runs)) {
       if (draft.get('run', run)?.closing || !draft.get('run', run)) continue;
       draft.add({ type: 'run.closing', run, cause: 'rejected', reason: `${by} rejected ${id}`, restore: true });
@@ -143,7 +155,7 @@ function answerOne(
   draft: Draft,
   run: Run | undefined,
   id: string,
-  { by: person, approved, ...answer }: Answer,
+  { by: person, approved, ...answer }: Answer & { stamped?: boolean },
 ): ApprovalView {
   const by = person.name;
   const approval = run?.approvals.find((each) => each.id === id);

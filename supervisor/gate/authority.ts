@@ -11,6 +11,8 @@ export interface Authority extends Ruling, Omit<Setting, 'circumstances' | 'conc
   level: Level;
   /** A window or a freeze keeps this change waiting. */
   closed?: Closure;
+  /** Set on a question that may go unanswered. */
+  lapsesInMs?: number;
 }
 
 const HITL: Reason = { rule: 'hitl', why: 'at hitl a person approves every change', general: true };
@@ -43,6 +45,10 @@ export function authorityOver(terms: Terms, run: Run, facts: unknown, state: Sta
     ];
     const asks = [...(ruling.answer === 'ask' || isScreened ? ruling.reasons : []), ...own];
     const asking = ruling.answer === 'ask' || (ruling.answer !== 'deny' && own.length > 0);
+    const isRoutine =
+      !asking && ruled.answer === 'allow' && effect === 'change' && circumstances.environment.production;
+    const { reasons = [], waitMs } = isRoutine ? terms.spotCheck(run, state, now) : {};
+    if (reasons.length > 0) return { ...setting, level, closed, answer: 'ask', reasons, lapsesInMs: waitMs };
     return { ...setting, level, closed, ...(asking ? { answer: 'ask', reasons: asks } : ruling) };
   };
 }

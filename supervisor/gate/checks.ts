@@ -76,6 +76,7 @@ export function check(terms: Terms, draft: Draft, run: Run, { step, action, unsu
   if (unsure)
     Object.assign(authority, {
       answer: 'ask',
+      lapsesInMs: undefined,
       reasons: [...(authority.answer === 'allow' ? [] : authority.reasons), UNSURE],
     });
 
@@ -92,13 +93,14 @@ export function check(terms: Terms, draft: Draft, run: Run, { step, action, unsu
   const granted = run.approvals.find((each) => each.status === 'approved' && covers(each, asking));
   if (authority.answer === 'ask' && !granted) {
     const open = openApproval(run);
-    if (authority.level === 'afk') {
+    if (authority.level === 'afk' && !authority.lapsesInMs) {
       return close(draft, run, 'escalated', `a person must decide whether to ${title}: ${explain(authority.reasons)}`);
     }
     if (open && (covers(open, asking) || draft.now >= open.expiresAt)) return { is: 'wait' };
     if (run.approvals.length >= MOST_APPROVALS)
       return close(draft, run, 'stopped', 'the agent keeps asking for approval');
-    requestApproval(draft, asking, { kind, facts, authorityOf }, terms.limits(run.service).approvalMs);
+    const validForMs = authority.lapsesInMs ?? terms.limits(run.service).approvalMs;
+    requestApproval(draft, asking, { kind, facts, authorityOf }, validForMs);
     const asked = draft.get('run', run.id) as Run;
     // A person may have answered already, for the whole merge.
     return asked.waiting ? { is: 'wait' } : check(terms, draft, asked, { step, action, unsure, claims: [] });

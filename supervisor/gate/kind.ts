@@ -2,7 +2,7 @@
 import type { ZodType } from 'zod';
 import type { Budget, Level } from '../../domain/config.ts';
 import type { ActionContext } from '../../domain/context.ts';
-import type { Event } from '../../domain/events.ts';
+import type { Event, Merit } from '../../domain/events.ts';
 import type { Action } from '../../domain/protocol.ts';
 import type {
   ActionRecord,
@@ -65,7 +65,7 @@ export interface RunKind<Facts = unknown> {
   establish(record: ActionRecord, facts: Facts): Event[];
   /** The remedies that make the world safe again, once the run is closing. */
   owed(facts: Facts): Action[];
-  outcome(facts: Facts): Outcome & { record: 'credit' | 'reset' | 'keep'; page: boolean };
+  outcome(facts: Facts): Outcome & { record: Merit; page: boolean };
 }
 
 /** The owner's terms, as they stand at this moment. */
@@ -74,6 +74,8 @@ export interface Terms {
   policy: Policy;
   concurrency: number;
   trust(service: string, state: State): { effective: Level; rung: number };
+  /** Whether a person is to see this run although policy allows it, and how long to wait for one. */
+  spotCheck(run: Run, state: State, now: number): { reasons: Reason[]; waitMs: number };
   limits(service: string): { budget: Budget; approvalMs: number };
 }
 

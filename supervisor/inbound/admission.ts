@@ -1,3 +1,4 @@
+import type { ServiceConfig } from '../../domain/config.ts';
 import { type Admission, haltOver, type Run } from '../../domain/state.ts';
 import { short } from '../../domain/text.ts';
 import { type RunView, runView } from '../../domain/views.ts';
@@ -18,6 +19,8 @@ export async function admit(ledger: Ledger, draft: Draft, admission: Admission):
   if (halt) draft.add({ type: 'run.queued', run: id, for: 'halt', why: `${service} is ${halt.reason}` });
   return runView(draft.get('run', id) as Run);
 }
+
+export const kindFor = ({ mode }: ServiceConfig): string => (mode === 'observe' ? 'observe' : 'release');
 
 /** Runs of one commit in several services belong together. */
 export const mergeOf = (sha: string, commits: string[]): string | undefined =>

@@ -5,7 +5,7 @@ import type { Logs } from '../../activities/commands/logs.ts';
 import { InputError, messageOf } from '../../domain/errors.ts';
 import { serviceNamed } from '../../domain/parse-config.ts';
 import { NotEntitled } from '../../domain/people.ts';
-import type { Scope } from '../../domain/state.ts';
+import { openApproval, type Scope } from '../../domain/state.ts';
 import { answerApproval } from '../gate/approvals.ts';
 import { openApprovals } from '../gate/joint-approvals.ts';
 import { audit } from '../ledger/audit.ts';
@@ -13,10 +13,11 @@ import type { Supervisor } from '../supervisor.ts';
 import { adopt, rollback } from './baselines.ts';
 import { type Evaluator, evalRoutes } from './eval-routes.ts';
 import { preview } from './preview.ts';
-import { status, story, trust } from './queries.ts';
+import { status, story } from './queries.ts';
 import { release, retry, runNamed } from './releases.ts';
 import { acting, body, parse, type SignedIn, whole, word } from './requests.ts';
 import type { Tokens } from './tokens.ts';
+import { trustRoutes } from './trust-routes.ts';
 
 export interface ApiParts {
   supervisor: Supervisor;
@@ -40,7 +41,7 @@ const HaltRequest = z.strictObject({ scope: ScopeRequest, reason: word.optional(
 const RunsQuery = z.strictObject({ service: word.optional(), limit: whole.min(1).max(100_000).default(100) });
 
 export function createApi({ supervisor, logs, tokens, evaluate, notice, redact }: ApiParts) {
-  const { config, ledger, halts } = supervisor;
+  const { config, ledger, halts, glances } = supervisor;
   const api = new Hono<SignedIn>().basePath('/api');
 
   api.use(async (c, next) => {
@@ -67,14 +68,19 @@ export function createApi({ supervisor, logs, tokens, evaluate, notice, redact }
   }
 
   api.get('/status', async (c) => c.json(await status(supervisor)));
-  api.get('/trust', (c) => c.json(trust(supervisor)));
+  api.route('/', trustRoutes(supervisor));
   // A plan runs each environment's `version` command.
   api.get(
     '/plan',
     async (c) => acting(c, 'operate') && c.json(await preview(supervisor, parse(ReleaseRequest, c.req.query()))),
   );
   api.get('/audit', async (c) => c.json(await audit(ledger)));
-  api.get('/approvals', (c) => c.json(openApprovals(ledger)));
+  // Each comes with its evidence, so it counts as opened, unless the caller says that it shows none.
+  api.get('/approvals', (c) => {
+    const approvals = openApprovals(ledger);
+    if (c.req.query('peek') === undefined) for (const { id } of approvals) glances.show(c.var.person, id);
+    return c.json(approvals);
+  });
 
   api.get('/runs', async (c) => {
     const query = parse(RunsQuery, c.req.query());
@@ -82,9 +88,14 @@ export function createApi({ supervisor, logs, tokens, evaluate, notice, redact }
     if (runs.length === 0 && query.service) serviceNamed(config, query.service);
     return c.json(runs);
   });
-  api.get('/runs/:id', async (c) =>
-    c.json(await story(supervisor, c.req.param('id'), parse(whole.optional(), c.req.query('after')))),
-  );
+  api.get('/runs/:id', async (c) => {
+    const run = await story(supervisor, c.req.param('id'), parse(whole.optional(), c.req.query('after')));
+    const approval = openApproval(ledger.get('run', run.id) ?? { approvals: [] });
+    for (const subject of [run.endedAt && run.id, approval?.id, approval?.joint]) {
+      if (subject) glances.show(c.var.person, subject);
+    }
+    return c.json(run);
+  });
   api.get('/runs/:id/logs', async (c) => {
     const { id } = await runNamed(supervisor, c.req.param('id'));
     const started = (await ledger.history.entries(id)).flatMap(({ event }) =>
@@ -111,7 +122,8 @@ export function createApi({ supervisor, logs, tokens, evaluate, notice, redact }
       approved: c.req.param('answer') === 'approve',
       ...(await body(c, AnswerRequest)),
     };
-    return c.json(await answerApproval(ledger, c.req.param('id'), answer));
+    const id = c.req.param('id');
+    return c.json(await answerApproval(ledger, id, { ...answer, attention: glances.measure(answer.by, id) }));
   });
   api.post('/halt', async (c) => {
     const request = await body(c, HaltRequest);

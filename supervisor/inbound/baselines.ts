@@ -41,6 +41,8 @@ export async function rollback(supervisor: Supervisor, request: BaselineRequest,
   const { ledger, stopping } = supervisor;
   const { service } = request;
   const chosen = sitesOf(supervisor, request);
+  if (serviceNamed(supervisor.config, service).mode === 'observe')
+    throw new InputError(`Belay only observes ${service}. Roll it back with your own pipeline.`);
   const production = chosen.filter(({ config }) => config.production);
   const sites = production.length > 0 ? production : chosen.slice(-1);
   const world = supervisor.worldOf(service);
@@ -49,7 +51,7 @@ export async function rollback(supervisor: Supervisor, request: BaselineRequest,
   if (request.to !== undefined && !wanted) throw unknownRef(request.to);
   await Promise.all(
     sites.map((site) =>
-      within(SURVEY_MS, stopping, (signal) => survey(ledger, service, world, site, signal)).catch(() => {}),
+      within(SURVEY_MS, stopping, (signal) => survey(supervisor, service, site, signal)).catch(() => {}),
     ),
   );
 

@@ -3,7 +3,7 @@ import type { ServiceConfig } from '../../domain/config.ts';
 import { remembered } from '../../domain/serial.ts';
 import { serviceState } from '../../domain/state.ts';
 import type { Ledger } from '../ledger/ledger.ts';
-import { admit, mergeOf } from './admission.ts';
+import { admit, kindFor, mergeOf } from './admission.ts';
 import { affects, type Merges, mergesBetween } from './merges.ts';
 
 /** Fetches one branch, and admits a run for each of its services that the new commits affect. */
@@ -43,7 +43,7 @@ export async function pollBranch(
       if (!merges || !affected.has(service)) continue;
       const { sha, title } = merges.tip;
       await admit(ledger, draft, {
-        kind: 'release',
+        kind: kindFor(service),
         service: service.name,
         sha,
         title,

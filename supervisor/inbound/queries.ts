@@ -1,5 +1,6 @@
 import type { Entry } from '../../domain/events.ts';
 import { FAINT, strengthOf } from '../../domain/fleet.ts';
+import { standingOf, vigilOf } from '../../domain/standing.ts';
 import {
   type EnvironmentState,
   environmentState,
@@ -21,7 +22,7 @@ const LONG_POLL_MS = 20_000;
 
 export async function status({ config, ledger, terms, branchWatches }: Supervisor): Promise<ServiceView[]> {
   const views: ServiceView[] = [];
-  for (const { name: service, environments } of config.services.values()) {
+  for (const { name: service, mode, environments } of config.services.values()) {
     const { hold, latest } = serviceState(ledger, service);
     const open = openRunsOf(ledger, service).map(runView);
     const halt = haltOver(ledger, service);
@@ -35,7 +36,7 @@ export async function status({ config, ledger, terms, branchWatches }: Superviso
           production,
           url,
           live: state.running ?? null,
-          state: conditionOf(state),
+          state: conditionOf(state, mode === 'observe'),
           rollbackTarget: rollbackTarget(state) ?? null,
         };
       }),
@@ -56,15 +57,19 @@ export async function status({ config, ledger, terms, branchWatches }: Superviso
   return views;
 }
 
-function conditionOf(state: EnvironmentState): EnvironmentView['state'] {
-  if (hasDrifted(state)) return 'drifted';
+function conditionOf(state: EnvironmentState, isObserved: boolean): EnvironmentView['state'] {
+  if (hasDrifted(state)) return isObserved ? 'unverified' : 'drifted';
   if (state.unverified) return 'unverified';
   if (state.running === undefined) return 'unknown';
   return state.running === null ? 'empty' : state.verified.length > 0 ? 'verified' : 'unverified';
 }
 
 export const trust = ({ config, ledger, terms }: Supervisor): TrustView[] =>
-  [...config.services.keys()].map((service) => ({ service, ...terms.trust(service, ledger) }));
+  [...config.services.values()].map(({ name: service, mode = 'release' }) => {
+    const { evals, moves } = standingOf(ledger, service);
+    const lastEvals = evals && { passed: evals.passed, failed: evals.failed, failures: evals.failures, at: evals.at };
+    return { service, mode, ...terms.trust(service, ledger), lastEvals, lastDrill: vigilOf(ledger).drills[0], moves };
+  });
 
 /** With `after`, only the newer lines, waiting a while for one if the run is open. */
 export async function story(supervisor: Supervisor, id: string, after?: number): Promise<RunStory> {

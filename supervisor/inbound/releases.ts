@@ -9,7 +9,7 @@ import type { RunView } from '../../domain/views.ts';
 import { liveEnvironment } from '../kinds/release/prepare.ts';
 import type { Draft } from '../ledger/draft.ts';
 import type { Supervisor } from '../supervisor.ts';
-import { admit, mergeOf } from './admission.ts';
+import { admit, kindFor, mergeOf } from './admission.ts';
 import { affects, mergesBetween } from './merges.ts';
 
 export interface ReleaseRequest {
@@ -75,7 +75,7 @@ export async function release(supervisor: Supervisor, request: ReleaseRequest, b
     const runs: RunView[] = [];
     for (const { service, commit } of candidates) {
       const { sha, title } = commit;
-      const admission = { kind: 'release', service: service.name, sha, title, by, merge: mergeOf(sha, commits) };
+      const admission = { kind: kindFor(service), service: service.name, sha, title, by, merge: mergeOf(sha, commits) };
       let run = await admit(ledger, draft, { ...admission, trigger: 'person' });
       if (request.breakGlass && run.status !== 'released') {
         if (run.endedAt) run = await admit(ledger, draft, { ...admission, trigger: 'retry' });
@@ -123,10 +123,10 @@ async function refuseIfTakenOut(
 
 export async function retry({ config, ledger }: Supervisor, id: string, by: string): Promise<RunView> {
   const { kind, service, sha, title, ended } = await runNamed({ ledger }, id);
-  serviceNamed(config, service);
   if (!ended) throw new InputError(`${id} has not ended. Follow it with \`belay show ${id} --watch\`.`);
   if (kind === 'rollback') throw new InputError(`${id} is a rollback. Run \`belay rollback\` again.`);
-  return ledger.write((draft) => admit(ledger, draft, { kind, service, sha, title, trigger: 'retry', by }));
+  const admission = { kind: kindFor(serviceNamed(config, service)), service, sha, title, by };
+  return ledger.write((draft) => admit(ledger, draft, { ...admission, trigger: 'retry' }));
 }
 
 export async function runNamed({ ledger }: Pick<Supervisor, 'ledger'>, id: string): Promise<Run> {

@@ -1,19 +1,22 @@
 import { section } from '../../activities/slack/blocks.ts';
 import { FRESH_MS, requestIn, type SlackRequest } from '../../activities/slack/inbound.ts';
-import type { Slack } from '../../activities/slack/slack.ts';
+import type { Post, Slack } from '../../activities/slack/slack.ts';
 import { InputError, messageOf } from '../../domain/errors.ts';
 import { NotEntitled, type Person, requireRole } from '../../domain/people.ts';
 import type { Scope } from '../../domain/state.ts';
 import { count, short, some } from '../../domain/text.ts';
 import { answered, type ServiceView } from '../../domain/views.ts';
 import { answerApproval } from '../gate/approvals.ts';
+import { questionsOpen } from '../gate/joint-approvals.ts';
+import { digestOf, markDecision, reviewView } from '../ladder/review.ts';
+import { postOf } from '../outbound/slack-reports.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { rollback } from './baselines.ts';
 import { status } from './queries.ts';
 import { runNamed } from './releases.ts';
 
 const USAGE =
-  '/belay status [SERVICE]\n/belay halt RUN|SERVICE|all [reason]\n/belay resume RUN|SERVICE|all\n/belay rollback SERVICE';
+  '/belay status [SERVICE]\n/belay halt RUN|SERVICE|all [reason]\n/belay resume RUN|SERVICE|all\n/belay rollback SERVICE\n/belay review\n/belay agree|disagree|resolve RUN [comment]';
 const SERVICES_SHOWN = 20;
 
 /** Takes payloads that are known to come from Slack, and answers each once. */
@@ -32,10 +35,10 @@ export function slackCommands(
     setTimeout(() => seen.delete(request.id), 2 * FRESH_MS).unref();
     obey(supervisor, request)
       .catch((error) => [redact(messageOf(error))])
-      .then((paragraphs) =>
+      .then((answer) =>
         slack.respond(
           request.responseUrl,
-          { text: 'Belay answered.', blocks: paragraphs.map(section) },
+          Array.isArray(answer) ? { text: 'Belay answered.', blocks: answer.map(section) } : answer,
           supervisor.stopping,
         ),
       )
@@ -43,8 +46,8 @@ export function slackCommands(
   };
 }
 
-async function obey(supervisor: Supervisor, { member, words }: SlackRequest): Promise<string[]> {
-  const { config, ledger, halts } = supervisor;
+async function obey(supervisor: Supervisor, { member, words }: SlackRequest): Promise<string[] | Post> {
+  const { config, ledger, halts, glances } = supervisor;
   const [name, entry] = Object.entries(config.people).find(([, { slack }]) => slack === member) ?? [];
   if (!name || !entry)
     throw new NotEntitled(
@@ -53,26 +56,34 @@ async function obey(supervisor: Supervisor, { member, words }: SlackRequest): Pr
   const person: Person = { name, ...entry };
   const [written = '', subject, ...rest] = words;
   const verb = written.toLowerCase();
+  const comment = rest.join(' ').slice(0, 500) || undefined;
   if (verb === 'status')
     return describe((await status(supervisor)).filter(({ service }) => !subject || service === subject));
+  if (verb === 'review') return postOf(digestOf(reviewView(supervisor)));
   if (!subject) return [USAGE];
 
   switch (verb) {
     case 'approve':
-    case 'reject':
+    case 'reject': {
       requireRole(person, 'approve');
-      return [
-        answered(
-          await answerApproval(ledger, subject, { approved: verb === 'approve', by: person }),
-          verb === 'approve',
-        ),
-      ];
+      // The message shows the evidence, and Slack does not say when it was read.
+      const asked = questionsOpen(ledger).find(({ approval }) => [approval.id, approval.joint].includes(subject));
+      glances.show(person, subject, asked?.approval.askedAt);
+      const answer = { approved: verb === 'approve', by: person, attention: glances.measure(person, subject) };
+      return [answered(await answerApproval(ledger, subject, answer), answer.approved)];
+    }
+    case 'agree':
+    case 'disagree':
+    case 'resolve':
+      requireRole(person, 'approve');
+      glances.show(person, subject, (await ledger.run(subject))?.ended?.at);
+      return [(await markDecision(supervisor, { run: subject, mark: verb, comment }, person)).says];
     case 'halt': {
       const scope = await scopeOf(supervisor, subject);
       const { runs, recorded } = await halts.halt({
         scope,
         by: name,
-        reason: rest.join(' ').slice(0, 500) || undefined,
+        reason: comment,
       });
       if (runs.length === 0 && 'run' in scope) return [`${subject} has already ended.`];
       return [

@@ -1,7 +1,7 @@
 import type { Entry, Event } from '../../domain/events.ts';
 import type { Claim, Observation, Step } from '../../domain/protocol.ts';
 import { count, short } from '../../domain/text.ts';
-import { iso, type StoryLine } from '../../domain/views.ts';
+import { iso, type StoryLine, toneOf } from '../../domain/views.ts';
 
 type Line = Pick<StoryLine, 'phase' | 'text' | 'details'> & Partial<Pick<StoryLine, 'tone' | 'claim'>>;
 
@@ -36,9 +36,7 @@ function linesOf(event: Event): Line[] {
         { phase: ['halted', 'rollback'].includes(event.cause) ? 'person' : 'gate', tone: 'bad', text: event.reason },
       ];
     case 'run.ended':
-      return [
-        { phase: 'end', tone: event.status === 'released' ? 'good' : 'bad', text: `${event.status}: ${event.reason}` },
-      ];
+      return [{ phase: 'end', tone: toneOf(event.status), text: `${event.status}: ${event.reason}` }];
     case 'agent.claimed':
       return event.claims.map((claim) => ({ ...lineOfClaim(claim), claim: true }));
     case 'action.started': {
@@ -82,6 +80,14 @@ function linesOf(event: Event): Line[] {
     case 'approval.decided': {
       const text = `${event.by} ${event.approved ? 'approved' : 'rejected'} ${event.id}${event.comment ? `: ${event.comment}` : ''}`;
       return [{ phase: 'person', tone: event.approved ? 'good' : 'bad', text }];
+    }
+    case 'approval.lapsed':
+      return [{ phase: 'gate', text: `nobody answered the spot check ${event.id}, so the release goes ahead` }];
+    case 'trust.lost':
+      return [{ phase: 'gate', tone: 'bad', text: `the record starts again, since ${event.why}` }];
+    case 'review.marked': {
+      const verb = { agree: 'agreed with it', disagree: 'disagreed with it', resolve: 'resolved that' }[event.mark];
+      return [{ phase: 'person', text: `in review, ${event.by} ${verb}${event.comment ? `: ${event.comment}` : ''}` }];
     }
     case 'environment.verified':
       return [{ phase: 'gate', tone: 'good', text: `${event.environment} is verified on ${short(event.sha)}` }];

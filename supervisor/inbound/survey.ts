@@ -1,15 +1,16 @@
 import { looking } from '../../domain/context.ts';
-import { environmentState, haltOver, serviceState } from '../../domain/state.ts';
+import type { Event } from '../../domain/events.ts';
+import { type EnvironmentState, environmentState, haltOver, serviceState } from '../../domain/state.ts';
+import { short } from '../../domain/text.ts';
+import { isForObservers } from '../kinds/release/observe.ts';
 import { eventsOnSight, type Reading, readVersion, sightingOf } from '../kinds/release/versions.ts';
-import type { Site, World } from '../kinds/release/world.ts';
-import type { Ledger } from '../ledger/ledger.ts';
+import type { Site } from '../kinds/release/world.ts';
 import type { Supervisor } from '../supervisor.ts';
 
 /** Reads an environment's version between runs, and records it. Drift is reported and never corrected. */
 export async function survey(
-  ledger: Ledger,
+  { config, ledger, worldOf }: Supervisor,
   service: string,
-  world: World,
   site: Site,
   signal: AbortSignal,
 ): Promise<Reading | undefined> {
@@ -20,7 +21,7 @@ export async function survey(
   if (before.active || !scriptsFrom) return undefined;
 
   const reading = await readVersion(
-    world,
+    worldOf(service),
     site,
     { scriptsFrom, likely: state.verified.map(({ sha }) => sha) },
     looking(signal),
@@ -29,19 +30,33 @@ export async function survey(
     const isCurrent =
       !serviceState(draft, service).active && environmentState(draft, service, environment).running === state.running;
     if (isCurrent && serviceState(draft, service).lastActive === before.lastActive) {
-      draft.add(...eventsOnSight(draft, { service, environment }, sightingOf(reading)));
+      const events = eventsOnSight(draft, { service, environment }, sightingOf(reading));
+      const isObserved = config.services.get(service)?.mode === 'observe';
+      draft.add(
+        ...(isObserved ? [...events.filter(isForObservers), ...takenBack(service, site, state, reading)] : events),
+      );
     }
   });
   return reading;
 }
 
-export async function surveyAll({ config, ledger, worldOf }: Supervisor, signal: AbortSignal): Promise<void> {
+/** The team has rolled back a version that Belay would have released. */
+function takenBack(service: string, { config }: Site, before: EnvironmentState, { running }: Reading): Event[] {
+  const [live, ...earlier] = before.verified.map(({ sha }) => sha);
+  if (!config.production || before.running !== live || !running || !earlier.includes(running)) return [];
+  return [
+    { type: 'environment.restored', service, environment: config.name, sha: running },
+    { type: 'trust.lost', service, why: `the team rolled back ${short(live)}, which Belay would have released` },
+  ];
+}
+
+export async function surveyAll(supervisor: Supervisor, signal: AbortSignal): Promise<void> {
+  const { config, ledger, worldOf } = supervisor;
   const problems: unknown[] = [];
   for (const service of config.services.keys()) {
-    const world = worldOf(service);
-    for (const site of world.sites) {
+    for (const site of worldOf(service).sites) {
       if (!haltOver(ledger, service))
-        await survey(ledger, service, world, site, signal).catch((error) => problems.push(error));
+        await survey(supervisor, service, site, signal).catch((error) => problems.push(error));
       signal.throwIfAborted();
     }
   }

@@ -12,9 +12,9 @@ export function applyToFleet(state: WritableState, { at, event }: Entry): void {
   if (event.type === 'finding.withdrawn') state.set('finding', findingKey(event), undefined);
   if (event.type === 'merge.ended') state.set('merge', event.id, undefined);
   if (event.type === 'merge.approved') {
-    const { by, expiresAt } = event;
+    const { by, expiresAt, stamped } = event;
     updateMerge(state, event.id, ({ approvals }) => ({
-      approvals: { ...approvals, [event.joint]: { by, expiresAt } },
+      approvals: { ...approvals, [event.joint]: { by, expiresAt, stamped } },
     }));
   }
   const run = 'run' in event && event.run ? state.get('run', event.run) : undefined;

@@ -67,7 +67,7 @@ function changes(run: Run, event: RunEvent, at: number): Partial<Run> {
     case 'approval.requested': {
       const { type: _, run: __, ...request } = event;
       return {
-        approvals: [...withdrawOpen(run.approvals), { ...request, status: 'open', by: [] }],
+        approvals: [...withdrawOpen(run.approvals), { ...request, status: 'open', by: [], askedAt: at }],
         waiting: { for: 'approval', why: `needs approval to ${request.covers[0]?.title}` },
         clockAt: undefined,
       };
@@ -82,8 +82,11 @@ function changes(run: Run, event: RunEvent, at: number): Partial<Run> {
         covers: event.onlyFirst ? approval.covers.slice(0, 1) : approval.covers,
       });
       const approvals = run.approvals.map((each) => (each.id === event.id ? answered(each) : each));
-      return status === 'open' ? { approvals } : { approvals, waiting: undefined, clockAt: at };
+      const changed = { approvals, stamped: run.stamped || event.stamped };
+      return status === 'open' ? changed : { ...changed, waiting: undefined, clockAt: at };
     }
+    case 'approval.lapsed':
+      return { approvals: withdrawOpen(run.approvals), waiting: undefined, clockAt: at };
     default:
       return {};
   }
@@ -121,6 +124,7 @@ function attempted(
   };
   return {
     actions,
+    level: started?.permit?.level ?? run.level,
     approvals: withdrawOpen(run.approvals).map(usedUp),
     spent: add(run.spent, { actions: 1, ...started?.reserved }),
     waiting: undefined,

@@ -18,6 +18,7 @@ import {
 import { plus, tallyIn } from '../../policies/triage.ts';
 import { applyToFleet } from './apply-to-fleet.ts';
 import { add, applyToRun } from './apply-to-run.ts';
+import { applyToReview, applyToStanding, applyToVigil } from './apply-to-standing.ts';
 
 export interface WritableState extends State {
   set<Kind extends keyof Documents>(kind: Kind, key: string, document: Documents[Kind] | undefined): void;
@@ -32,6 +33,9 @@ export const isRunEvent = (event: Entry['event']): event is RunEvent =>
 export function apply(state: WritableState, entry: Entry): void {
   applyToOwner(state, entry);
   applyToFleet(state, entry);
+  applyToStanding(state, entry);
+  applyToReview(state, entry);
+  applyToVigil(state, entry);
 }
 
 function applyToOwner(state: WritableState, { seq, at, event }: Entry): void {
@@ -45,7 +49,7 @@ function applyToOwner(state: WritableState, { seq, at, event }: Entry): void {
     const spent = add(add(spentToday(service, at), run.spent), before?.spent ?? NO_SPEND, -1);
     state.set('run', run.id, run);
     updateService(run.service, {
-      ...standing(service, run, event),
+      ...turns(service, run, event),
       unreleased: unreleasedAfter(service, run, event),
       day: { date: dayOf(at), spent },
     });
@@ -64,11 +68,6 @@ function applyToOwner(state: WritableState, { seq, at, event }: Entry): void {
     case 'service.held':
       updateService(event.service, { hold: { sha: event.sha, reason: event.reason } });
       break;
-    case 'service.evaluated': {
-      const { fingerprint, passed, failed } = event;
-      updateService(event.service, { evals: { fingerprint, passed, failed } });
-      break;
-    }
     case 'halt.set': {
       const { scope, by, reason } = event;
       const stopped = [...(state.get('halt', scopeKey(scope))?.stopped ?? []), ...event.stopped];
@@ -87,13 +86,6 @@ function applyToOwner(state: WritableState, { seq, at, event }: Entry): void {
     case 'report.caught-up':
       state.set('cursor', event.follower, { seq: event.seq });
       break;
-    case 'finding.recorded':
-    case 'finding.withdrawn':
-    case 'merge.approved':
-    case 'merge.ended':
-    case 'report.begun':
-    case 'report.posted':
-      break;
     case 'message.queued':
       state.set('message', String(seq), { ...event.notice, id: String(seq), at, sentTo: [] });
       break;
@@ -103,6 +95,7 @@ function applyToOwner(state: WritableState, { seq, at, event }: Entry): void {
       break;
     }
     default: {
+      if (!('environment' in event)) break;
       const before = environmentState(state, event.service, event.environment);
       const after = { ...before, ...environmentChanges(before, event) };
       state.set('environment', environmentKey(event.service, event.environment), after);
@@ -113,14 +106,13 @@ function applyToOwner(state: WritableState, { seq, at, event }: Entry): void {
   }
 }
 
-/** What a run's event changes about its service: which runs are open, whose turn it is, and the record. */
-function standing(service: ServiceState, run: Run, event: RunEvent): Partial<ServiceState> {
+/** What a run's event changes about its service: which runs are open, and whose turn it is. */
+function turns(service: ServiceState, run: Run, event: RunEvent): Partial<ServiceState> {
   const takesTurn = { active: run.id, lastActive: run.id };
   if (event.type === 'run.ended') {
     return {
       open: service.open.filter((id) => id !== run.id),
       active: service.active === run.id ? undefined : service.active,
-      record: { credit: service.record + 1, reset: 0, keep: service.record }[event.record],
     };
   }
   if (event.type === 'run.admitted') {
@@ -139,7 +131,7 @@ function unreleasedAfter({ unreleased = [] }: ServiceState, run: Run, event: Run
   // A retry brings no change of its own. Of a long list, only the oldest and the newest can come to matter.
   if (event.type === 'run.admitted' && run.trigger !== 'retry')
     return [...unreleased.toSpliced(1, Math.max(0, unreleased.length - VERSIONS_KEPT)), run.admittedAt];
-  return event.type === 'run.ended' && event.status === 'released'
+  return event.type === 'run.ended' && ['released', 'observed'].includes(event.status)
     ? unreleased.filter((at) => at > run.admittedAt)
     : unreleased;
 }

@@ -16,6 +16,10 @@ export const emptyShelves = (): Shelves => ({
   finding: new Map(),
   merge: new Map(),
   cursor: new Map(),
+  standing: new Map(),
+  review: new Map(),
+  vigil: new Map(),
+  attention: new Map(),
 });
 
 /** Events not yet written, and the state as it will be once they are. */

@@ -1,4 +1,5 @@
 import type { Entry } from '../../domain/events.ts';
+import { DRILLS } from '../../domain/standing.ts';
 import type { Run } from '../../domain/state.ts';
 import type { RunView } from '../../domain/views.ts';
 import { isRunEvent } from './apply.ts';
@@ -31,12 +32,13 @@ export class History {
     return foldRun(await this.entries(id));
   }
 
-  /** Newest first. */
+  /** Newest first. Drills are listed only when asked for. */
   async runs(filter: { id?: string; service?: string; sha?: string; limit?: number }): Promise<RunView[]> {
     let query = this.db.selectFrom('runs').select('view').orderBy('seq', 'desc');
     for (const column of ['id', 'service', 'sha'] as const) {
       if (filter[column] !== undefined) query = query.where(column, '=', filter[column]);
     }
+    if (!filter.id && !filter.service) query = query.where('service', '!=', DRILLS);
     const rows = await (filter.limit ? query.limit(filter.limit) : query).execute();
     return rows.map(({ view }) => JSON.parse(view));
   }

@@ -25,6 +25,10 @@ export const STORED_KINDS = [
   'fleet',
   'finding',
   'merge',
+  'standing',
+  'review',
+  'vigil',
+  'attention',
 ] as const;
 
 /** The append-only record, and in memory the state that it adds up to: open runs, services, halts, unsent messages. */

@@ -1,4 +1,5 @@
 import type { Entry } from '../../domain/events.ts';
+import { DRILLS } from '../../domain/standing.ts';
 import type { Run } from '../../domain/state.ts';
 import { pause } from '../../domain/waiting.ts';
 import { foldRun } from '../ledger/history.ts';
@@ -43,7 +44,7 @@ export async function follow(
     const after = Math.max(cursor, toldUpTo.get(id) ?? 0);
     const fresh = entries.filter(({ seq, event }) => seq > after && !event.type.startsWith('report.'));
     const run = foldRun(entries);
-    if (!run || fresh.length === 0) return;
+    if (!run || run.service === DRILLS || fresh.length === 0) return;
     const refs = new Map(
       entries.flatMap(({ event }) => (event.type === 'report.posted' ? [[event.key, event.ref]] : [])),
     );

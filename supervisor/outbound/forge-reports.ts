@@ -21,7 +21,7 @@ const code = (text: string): string => `\`${clip(text, 1000).replace(/`/g, "'").
 export const reportToForge = (supervisor: Supervisor, report: Report) => async (news: RunNews) => {
   const service = supervisor.config.services.get(news.run.service);
   const forge = service && supervisor.worldOf(service.name).forge;
-  if (!service || !forge) return;
+  if (!service || !forge || service.mode === 'observe') return;
   // A refusal, such as a missing permission, must not hold up the reports behind it. An expired token will be replaced.
   const unlessRefused = (work: Promise<unknown>) =>
     work.catch((error) =>

@@ -3,7 +3,7 @@ import { button, mentioning, notification, plain, section, textPost } from '../.
 import type { MessageRef, Post, Slack } from '../../activities/slack/slack.ts';
 import type { Config } from '../../domain/config.ts';
 import type { Entry } from '../../domain/events.ts';
-import { openApproval, type Run, type Status } from '../../domain/state.ts';
+import { type Notice, openApproval, type Run, type Status } from '../../domain/state.ts';
 import { clip, short, some } from '../../domain/text.ts';
 import { type ApprovalView, approvalView, type RunView, runView } from '../../domain/views.ts';
 import { openApprovals } from '../gate/joint-approvals.ts';
@@ -16,6 +16,8 @@ const ICONS: Record<Status, string> = {
   running: '🚀',
   waiting: '✋',
   released: '✅',
+  completed: '✅',
+  observed: '👀',
   refused: '🚫',
   'rolled-back': '↩️',
   escalated: '🚨',
@@ -34,10 +36,19 @@ const MESSAGES_REMEMBERED = 1000;
 /** Pages, and what belongs to no run. The rest is told in each run's own message. */
 export const slackSink = (slack: Slack): Sink => ({
   name: 'slack',
-  async send({ page, run, text }, signal) {
-    if (page || !run) await slack.post(textPost(page ? `🚨 ${text}` : text), signal);
+  async send(notice, signal) {
+    if (notice.page || !notice.run) await slack.post(postOf(notice), signal);
   },
 });
+
+export function postOf({ page, text, decisions = [] }: Notice): Post {
+  const post = textPost(page ? `🚨 ${text}` : text);
+  const marking = decisions.flatMap(({ run, text }): Post['blocks'] => [
+    section(clip(text, 400)),
+    { type: 'actions', elements: [button('Agree', 'agree', run), button('Disagree', 'disagree', run)] },
+  ]);
+  return { ...post, blocks: [...post.blocks, ...marking] };
+}
 
 /** One message per run, updated in place, with the detail in its thread. */
 export function reportToSlack(slack: Slack, { people }: Config, ledger: Ledger) {

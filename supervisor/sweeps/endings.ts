@@ -2,8 +2,11 @@ import { setImmediate } from 'node:timers/promises';
 import { messageOf } from '../../domain/errors.ts';
 import { FAINT, type Merge, strengthOf } from '../../domain/fleet.ts';
 import type { Action } from '../../domain/protocol.ts';
+import { DRILLS } from '../../domain/standing.ts';
 import { type Notice, openApproval, openRunsOf, type Run } from '../../domain/state.ts';
 import { short, some } from '../../domain/text.ts';
+import { meritOf } from '../../policies/merit.ts';
+import { isSpotCheck } from '../../policies/review.ts';
 import { budgetSpent, close } from '../gate/checks.ts';
 import { type Flights, SHUTDOWN } from '../gate/flights.ts';
 import type { ActionDef, RunKind, Terms } from '../gate/kind.ts';
@@ -84,8 +87,9 @@ const mustFollowAnother = (ledger: Ledger, run: Run): boolean =>
 function closeIfOverdue(terms: Terms, draft: Draft, run: Run): void {
   const approval = openApproval(run);
   const overtime = run.clockAt !== undefined && budgetSpent(terms, draft, run, draft.now, {});
-  if (approval && draft.now >= approval.expiresAt)
-    close(draft, run, 'escalated', `nobody answered ${approval.id} in time`);
+  const isExpired = approval && draft.now >= approval.expiresAt;
+  if (isExpired && isSpotCheck(approval)) draft.add({ type: 'approval.lapsed', run: run.id, id: approval.id });
+  else if (isExpired) close(draft, run, 'escalated', `nobody answered ${approval.id} in time`);
   else if (overtime) close(draft, run, 'stopped', overtime);
 }
 
@@ -105,13 +109,15 @@ async function end(parts: Parts, id: string, signal: AbortSignal): Promise<void>
     if (signal.aborted) return;
     await remedy(parts, kind, current(), action, signal);
   }
+  const earlier = await ledger.history.runs({ service: current().service, sha: current().sha });
   await ledger.write((draft) => {
     if (signal.aborted) return;
     const run = current();
     const { page, ...outcome } = kind.outcome(kind.facts(run, draft));
     const { service, sha } = run;
     const text = `${service} ${short(sha)} ${outcome.status}: ${outcome.reason}`;
-    draft.add({ type: 'run.ended', run: id, ...outcome });
+    draft.add({ type: 'run.ended', run: id, ...outcome, ...meritOf(run, outcome, earlier) });
+    if (service === DRILLS) return;
     const merge = draft.get('merge', run.merge ?? '');
     // A merge is told of once, in sum. Only what must wake someone cannot wait for that.
     if (page || !merge)

@@ -16,7 +16,7 @@ export interface Engine {
 const RECOUNT_MS = 3000;
 /** After these, a queued run may be free to go. */
 const FREES =
-  /^(run\.(admitted|resumed|queued|closing|ended|glass-broken)|halt\.lifted|approval\.(requested|decided)|finding\.withdrawn|environment\.(verified|adopted)|service\.evaluated)$/;
+  /^(run\.(admitted|resumed|queued|closing|ended|glass-broken)|halt\.lifted|approval\.(requested|decided|lapsed)|finding\.withdrawn|environment\.(verified|adopted)|trust\.moved)$/;
 
 /** An open run has a workflow, and an ended one has none. One that waits is woken when asking again is worth it. */
 export function sweepWorkflows(ledger: Ledger, halts: Halts, gate: Gate, engine: Engine, report: Report): Sweep {
@@ -65,9 +65,9 @@ export function sweepWorkflows(ledger: Ledger, halts: Halts, gate: Gate, engine:
 
   ledger.on('written', (entries, after) => {
     for (const { event } of entries) {
-      if (event.type === 'approval.decided') answered.add(event.run);
+      if (event.type === 'approval.decided' || event.type === 'approval.lapsed') answered.add(event.run);
       // A level that has risen may make an open question needless.
-      if (event.type === 'service.evaluated')
+      if (event.type === 'trust.moved' && event.to > event.from)
         for (const id of serviceState(after, event.service).open) answered.add(id);
       if (FREES.test(event.type)) sweep.kick();
     }

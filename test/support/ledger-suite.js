@@ -1,6 +1,7 @@
 // What the ledger must do on any database.
 import { sql } from 'kysely';
 import { expect, test } from 'vitest';
+import { standingOf } from '../../domain/standing.ts';
 import { serviceState } from '../../domain/state.ts';
 import { audit } from '../../supervisor/ledger/audit.ts';
 
@@ -34,7 +35,7 @@ export function behavesAsALedger(newPlace) {
     await first.close();
 
     const second = await open();
-    expect([second.all('run'), second.all('halt').length, serviceState(second, 'shop').record]).toEqual([[], 1, 1]);
+    expect([second.all('run'), second.all('halt').length, standingOf(second, 'shop').record]).toEqual([[], 1, 1]);
     expect(await second.history.runs({ sha: 'a' })).toMatchObject([{ status: 'released', title }]);
     expect(await audit(second)).toMatchObject({ ok: true, entries: 4 });
     await second.close();

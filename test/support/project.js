@@ -76,10 +76,15 @@ export class Project {
       ...service,
       deadlines: { outage: '1s', rollout: '1s', settle: '100ms', ...service.deadlines },
     };
-    const trust = { 'on-rails': { releases: 0 }, afk: { releases: 0 } };
+    const trust = {
+      'on-rails': { releases: 0 },
+      afk: { releases: settings.trust ? 299 : 0 },
+      attention: 0,
+      ...settings.trust,
+    };
     writeFileSync(
       join(this.folder, 'belay.yaml'),
-      stringify({ autonomy: 'on-rails', trust, services: { shop }, ...settings }),
+      stringify({ autonomy: 'on-rails', services: { shop }, ...settings, trust }),
     );
     if (policy) writeFileSync(join(this.folder, 'policy.yaml'), stringify(policy));
   }

@@ -128,7 +128,7 @@ export class Slack {
       const response = JSON.parse(raw);
       if (this.#responses.has(method)) this.faults.push('a request was obeyed twice');
       this.faults.push(...faultsIn(response));
-      this.#responses.set(method, response.blocks.map(({ text }) => text.text).join('\n'));
+      this.#responses.set(method, response.blocks.flatMap(({ text }) => text?.text ?? []).join('\n'));
       return [200, 'ok'];
     }
     const refuse = (error) => [200, { ok: false, error }];

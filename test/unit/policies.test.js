@@ -4,7 +4,6 @@ import { NO_SPEND } from '../../domain/state.ts';
 import { overBudget } from '../../policies/budget.ts';
 import { judgesIn, migrationsIn } from '../../policies/judges.ts';
 import { parsePolicy, rule } from '../../policies/rules.ts';
-import { trustOf } from '../../policies/trust.ts';
 
 describe('rules', () => {
   const shipped = parsePolicy(readFileSync('policies/shipped.yaml', 'utf8'), 'shipped');
@@ -66,30 +65,6 @@ test('a budget may be spent to the last unit, and an unknown cost is never free'
   expect(check({ actions: 10 }, {}, { actions: 1 })).toContain('budget.run.actions');
   expect(check({}, { tokens: 90 }, { tokens: 11 })).toContain('budget.day.tokens');
   expect(check({}, {}, { usd: Number.NaN })).toContain('budget.run.usd');
-});
-
-test('the level in force is the lower of the one configured and the one earned', () => {
-  const earned = {
-    configured: 'afk',
-    required: { 'on-rails': { releases: 10 }, afk: { releases: 299 } },
-    record: 299,
-    fingerprint: 'f',
-    contained: true,
-    evals: { fingerprint: 'f', passed: 9, failed: 0 },
-  };
-  const level = (change) => trustOf({ ...earned, ...change }).effective;
-  expect(level({})).toBe('afk');
-  expect(level({ configured: 'hitl' })).toBe('hitl');
-  expect([298, 10, 9].map((record) => level({ record }))).toEqual(['on-rails', 'on-rails', 'hitl']);
-  expect(level({ contained: false })).toBe('on-rails');
-  for (const evals of [
-    undefined,
-    { fingerprint: 'old', passed: 9, failed: 0 },
-    { fingerprint: 'f', passed: 8, failed: 1 },
-    { fingerprint: 'f', passed: 0, failed: 0 },
-  ]) {
-    expect(level({ evals })).toBe('hitl');
-  }
 });
 
 describe('special files', () => {

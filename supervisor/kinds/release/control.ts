@@ -11,6 +11,7 @@ import { look, unlessRunning } from './versions.ts';
 
 /** Once, before production, and only where going back is safe. */
 export const mayControl = (environment: string, facts: Facts): boolean =>
+  facts.run.kind !== 'observe' &&
   !facts.isProduction(environment) &&
   facts.detail('inspect', environment)?.rollbackTo !== undefined &&
   facts.changeFor(environment).migrations.length === 0 &&

@@ -61,9 +61,8 @@ export function outcome(facts: Facts): Verdict {
       : [causeOf(facts, closing), ...remedies.map(({ summary }) => summary)].join('; ');
   const last = facts.task.stages.at(-1)?.name;
   const isNew = status === 'released' && !facts.detail('inspect', last)?.repeat;
-  const misbehaved = closing.cause === 'stopped' || status === 'rollback-failed';
-  const page = misbehaved || status === 'escalated' || restores.some(({ ok }) => !ok);
-  return { status, reason, page, record: misbehaved ? 'reset' : isNew ? 'credit' : 'keep' };
+  const page = closing.cause === 'stopped' || status === 'escalated' || restores.some(({ ok }) => !ok);
+  return { status, reason, page, record: status === 'rollback-failed' ? 'reset' : isNew ? 'credit' : 'keep' };
 }
 
 function statusOf(facts: Facts, { cause }: Closing, restores: ReturnType<typeof remediesTaken>): FinalStatus {

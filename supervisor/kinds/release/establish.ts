@@ -2,6 +2,7 @@ import type { ServiceConfig } from '../../../domain/config.ts';
 import type { Event } from '../../../domain/events.ts';
 import { type ActionRecord, serviceState } from '../../../domain/state.ts';
 import { short } from '../../../domain/text.ts';
+import { shaped } from '../../ladder/moves.ts';
 import type { Details, Facts, Sighting } from './facts.ts';
 import { findingsFrom } from './neighbours.ts';
 import { liveEnvironment } from './prepare.ts';
@@ -12,8 +13,34 @@ export function establish(record: ActionRecord, facts: Facts): Event[] {
   const { environment } = record.action.input;
   return [
     ...ofService(record, facts),
+    ...ofTrust(record, facts),
     ...(typeof environment === 'string' ? findingsFrom(record, environment, facts) : []),
   ];
+}
+
+const CHECKS_OF_A_LIVE_VERSION = ['smoke', 'triage', 'watch'];
+
+/** A regression has escaped once production has served it in full. A canary that catches one has done its job. */
+function ofTrust({ action, finding }: ActionRecord, facts: Facts): Event[] {
+  const { id: run, service, sha, trigger, by } = facts.run;
+  if (action.name === 'manifest.check' && finding?.ok)
+    return shaped(
+      facts.state,
+      service,
+      'manifest format',
+      (finding.detail as Details['manifest.check']).forms.join(', '),
+    );
+  const environment = String(action.input.environment);
+  if (!action.input.environment || !facts.isProduction(environment)) return [];
+  const lost = (why: string): Event[] => [{ type: 'trust.lost', service, run, why }];
+  if (trigger === 'rollback' && action.name === 'restore' && !finding)
+    return lost(`${by} rolled ${short(sha)} back in ${environment}`);
+  const hasEscaped =
+    CHECKS_OF_A_LIVE_VERSION.includes(action.name) &&
+    finding &&
+    facts.stage(environment).failure?.observation === finding &&
+    finding.result !== 'unexpected';
+  return hasEscaped ? lost(`${short(sha)} failed its checks in ${environment}`) : [];
 }
 
 function ofService({ action, finding }: ActionRecord, facts: Facts): Event[] {

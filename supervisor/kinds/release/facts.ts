@@ -59,6 +59,7 @@ export interface Sighting {
 export interface Details {
   'change.read': Change & Sighting & { merged: boolean };
   'ci.check': { overtakes: string[] };
+  'manifest.check': { forms: string[] };
   inspect: Sighting & {
     rollbackTo?: string;
     unverified?: string;
@@ -107,6 +108,7 @@ export class Facts {
           manifest: !manifest ? 'none' : target.kind === 'gitops' ? 'is-the-deploy' : 'own-step',
           smoke: !!smoke,
           watch: !!watch,
+          observed: run.kind === 'observe',
         };
       },
     );

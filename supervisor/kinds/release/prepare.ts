@@ -56,8 +56,10 @@ async function overtaken(facts: Facts, signal: AbortSignal): Promise<string[]> {
 export const checkManifests = preparation('manifest.check', 'check the manifests', (facts, { signal }) =>
   orMalformed(async () => {
     const manifests = facts.world.sites.flatMap(({ manifest }) => manifest ?? []);
-    for (const manifest of manifests) await manifest.check(facts.run.sha, signal);
-    return { ok: true, result: 'editable', summary: `${count(manifests.length, 'manifest')} can be edited` };
+    const forms = new Set<string>();
+    for (const manifest of manifests) forms.add(await manifest.check(facts.run.sha, signal));
+    const summary = `${count(manifests.length, 'manifest')} can be edited`;
+    return { ok: true, result: 'editable', summary, detail: { forms: [...forms].sort() } };
   }),
 );
 

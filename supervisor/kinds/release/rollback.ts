@@ -33,12 +33,11 @@ export const rollbackKind = (setup: Setup): RunKind<Facts> => ({
     const closing = facts.run.closing as Closing;
     const remedies = remediesTaken(facts);
     const failed = remedies.some(({ name, ok }) => name === 'restore' && !ok);
-    const escaped = Object.keys(facts.run.restoreTo ?? {}).some((name) => facts.isProduction(name));
     return {
       status: failed ? 'rollback-failed' : closing.restore ? 'rolled-back' : 'halted',
       reason: [closing.reason, ...remedies.map(({ summary }) => summary)].join('; '),
       page: failed,
-      record: escaped ? 'reset' : 'keep',
+      record: 'keep',
     };
   },
 });

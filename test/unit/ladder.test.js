@@ -1,0 +1,158 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { TrustTerms } from '../../domain/config-trust.ts';
+import { parseConfig } from '../../domain/parse-config.ts';
+import { reviewOf, standingOf } from '../../domain/standing.ts';
+import { DAY_MS, isDigestDue, mixed } from '../../policies/review.ts';
+import { failureBound, trustOf } from '../../policies/trust.ts';
+import { Glances } from '../../supervisor/ladder/attention.ts';
+import { shapeInConfig } from '../../supervisor/ladder/moves.ts';
+import { blankDraft } from '../../supervisor/ledger/draft.ts';
+
+const now = 100 * DAY_MS;
+const evals = { fingerprint: 'agent.pipeline', passed: 9, failed: 0 };
+const judged = ({ standing, decisions = [], ...more } = {}) =>
+  trustOf({
+    configured: 'afk',
+    terms: TrustTerms.parse({}),
+    fingerprint: evals.fingerprint,
+    contained: true,
+    drill: { ok: true, at: now - DAY_MS },
+    now,
+    ...more,
+    standing: { record: 299, alone: 289, agreed: 0, rung: 4, evals, ...standing },
+    review: { decisions },
+  });
+
+test.each([
+  ['everything is met', {}, 4],
+  ['the owner allows only hitl', { configured: 'hitl' }, 1],
+  ['the owner allows only on-rails', { configured: 'on-rails' }, 3],
+  ['the record is one short', { standing: { record: 298 } }, 3],
+  ['the record was made at hitl', { standing: { record: 298, alone: 28 } }, 2],
+  ['the record is too short for on-rails', { standing: { record: 9, alone: 0 } }, 1],
+  ['agreement makes it up', { standing: { record: 0, alone: 0, agreed: 400 } }, 2],
+  ['commands are not isolated', { contained: false }, 3],
+  ['no drill was held', { drill: undefined }, 3],
+  ['the drill is old', { drill: { ok: true, at: now - 8 * DAY_MS } }, 3],
+  ['the drill failed', { drill: { ok: false, at: now } }, 1],
+  ['the evals never ran', { standing: { evals: undefined } }, 1],
+  ['the evals are outdated', { fingerprint: 'agent.other' }, 1],
+  ['the evals failed', { standing: { evals: { ...evals, failed: 1 } } }, 1],
+  ['the evals had no scenario', { standing: { evals: { ...evals, passed: 0 } } }, 1],
+  [
+    'no record is asked for, after a setback',
+    { terms: TrustTerms.parse({ afk: { releases: 0 } }), standing: { setback: 'x' } },
+    1,
+  ],
+  ['a dispute is open at rung 3', { standing: { rung: 3 }, decisions: [{ dispute: {} }] }, 3],
+  ['a dispute is open at rung 4', { decisions: [{ dispute: {} }] }, 4],
+  ['the daily review is overdue', { standing: { rung: 2 }, decisions: [{ isOwed: true, at: now - 3 * DAY_MS }] }, 2],
+  ['the weekly review is not', { standing: { rung: 3 }, decisions: [{ isOwed: true, at: now - 3 * DAY_MS }] }, 4],
+])('when %s', (_, change, rung) => {
+  const trust = judged(change);
+  expect(trust.rung).toBe(rung);
+  expect(trust.lacks.length > 0).toBe(rung < 4);
+});
+
+test('299 clean releases are the fewest that bound the failure rate under 1%', () => {
+  expect([298, 299].map((record) => failureBound(record) < 0.01)).toEqual([false, true]);
+});
+
+const configWith = (more, kind = 'command, deploy: x') =>
+  parseConfig(
+    `services: { shop: { repository: x, ci: x, ${more} environments: [{ name: a, target: { kind: ${kind}, version: x } }] } }`,
+  );
+function ended(draft, run, more) {
+  draft.add({ type: 'run.admitted', run, kind: 'release', service: 'shop', sha: run, title: '', trigger: 'merge' });
+  draft.add({ type: 'run.ended', run, status: 'released', reason: '', record: 'credit', ...more });
+}
+
+test.each([
+  ['model', configWith('models: { plan: { provider: openai, model: m, apiKey: k } },')],
+  [
+    'target kind',
+    configWith(
+      'forge: { kind: github, token: t, repository: a/b },',
+      'github-actions, workflow: w, inputs: { sha: "{sha}" }',
+    ),
+  ],
+])('a changed %s drops afk to on-rails until the evals pass and the probation is served', (part, changed) => {
+  const draft = blankDraft();
+  const terms = TrustTerms.parse({ afk: { releases: 0 } });
+  const trust = (fingerprint) => judged({ terms, fingerprint, standing: standingOf(draft, 'shop') });
+  const evaluated = (fingerprint, failed = 0) =>
+    draft.add({ type: 'service.evaluated', service: 'shop', fingerprint, passed: 1, failed });
+  draft.add(...shapeInConfig(draft, configWith('').services.get('shop')));
+  evaluated('agent.old');
+  draft.add({ type: 'trust.moved', service: 'shop', from: 1, to: trust('agent.old').rung, why: '' });
+
+  draft.add(...shapeInConfig(draft, changed.services.get('shop')));
+  expect(trust('agent.new')).toMatchObject({
+    effective: 'on-rails',
+    lacks: [expect.stringContaining('evals'), expect.stringContaining(`the ${part} changed`)],
+  });
+  expect(trust('policy.new').effective).toBe('hitl');
+  evaluated('agent.new', 1);
+  expect(trust('agent.new').effective).toBe('hitl');
+  evaluated('agent.new');
+  const levels = ['a', 'b', 'c'].map((run) => [ended(draft, run), trust('agent.new').effective][1]);
+  expect(levels).toEqual(['on-rails', 'on-rails', 'afk']);
+});
+
+test('more evidence never lowers the rung, and the ceiling always holds', () => {
+  const standing = fc.record({
+    record: fc.nat(400),
+    alone: fc.nat(60),
+    agreed: fc.nat(20),
+    rung: fc.constantFrom(1, 2, 3, 4),
+  });
+  const configured = fc.constantFrom('hitl', 'on-rails', 'afk');
+  fc.assert(
+    fc.property(standing, configured, fc.constantFrom('record', 'alone', 'agreed'), (standing, configured, key) => {
+      const { rung } = judged({ standing, configured });
+      expect(rung).toBeLessThanOrEqual({ hitl: 1, 'on-rails': 3, afk: 4 }[configured]);
+      expect(judged({ standing: { ...standing, [key]: standing[key] + 7 }, configured }).rung).toBeGreaterThanOrEqual(
+        rung,
+      );
+    }),
+    { seed: 6 },
+  );
+});
+
+test('the list to review stays short, keeps the oldest, and mixes hard decisions among routine ones', () => {
+  const draft = blankDraft();
+  for (let n = 0; n < 105; n++) ended(draft, `run${n}`, { review: n < 100 ? 'routine' : 'hard' });
+  const { decisions, unlisted } = reviewOf(draft, 'shop');
+  expect([decisions.length, unlisted, decisions[0].run]).toEqual([25, 80, 'run0']);
+  expect(
+    mixed(decisions)
+      .map(({ isRoutine }) => (isRoutine ? '.' : 'H'))
+      .join(''),
+  ).toBe('..H..'.repeat(5));
+});
+
+test.each([
+  [1, '2027-03-27T22:00Z', '2027-03-28T05:59Z', false],
+  [1, '2027-03-27T22:00Z', '2027-03-28T06:00Z', true],
+  [1, '2027-03-28T06:00Z', '2027-03-28T23:00Z', false],
+  [7, '2027-03-22T07:00Z', '2027-03-28T12:00Z', false],
+  [7, '2027-03-22T07:00Z', '2027-03-29T06:00Z', true],
+])('every %i days at 08:00 in Berlin, after %s, at %s: %s', (days, last, at, isDue) => {
+  const terms = TrustTerms.parse({ review: { zone: 'Europe/Berlin' } });
+  expect(isDigestDue(days * DAY_MS, Date.parse(last), terms, Date.parse(at))).toBe(isDue);
+});
+
+test('an answer counts only if the evidence was open for long enough, and a team of one is not named', () => {
+  let clock = 0;
+  const solo = { name: 'solo', team: 'solo' };
+  const glances = new Glances({ people: { solo }, trust: TrustTerms.parse({}) }, () => clock);
+  glances.show(solo, 'a');
+  glances.show(solo, 'b');
+  clock = 6000;
+  glances.show(solo, 'c');
+  expect(glances.measure(solo, 'a')).toEqual({ team: 'everyone else', opened: true, ms: 6000, isStamp: false });
+  expect(glances.measure(solo, 'b', { inAList: true })).toMatchObject({ opened: true, isStamp: true });
+  expect(glances.measure(solo, 'c')).toMatchObject({ opened: true, isStamp: true });
+  expect(glances.measure(solo, 'd')).toMatchObject({ opened: false, isStamp: true });
+});
