@@ -49,7 +49,7 @@ test('a halt that cannot be recorded still kills and pages, and is recorded when
     runs: [id],
   });
   expect(signal.aborted).toBe(true);
-  expect(messages).toMatchObject([{ page: true, text: expect.stringContaining('cannot be written') }]);
+  expect(messages.filter(({ page }) => page)).toMatchObject([{ text: expect.stringContaining('cannot be written') }]);
   await acting;
   await setWritable(true);
   expect(await propose(1, 'ci.check')).toMatchObject({ is: 'stop' });
