@@ -20,7 +20,7 @@ export const TrustTerms = keys({
   }).prefault({}),
   review: keys({
     at: timeOfDay.prefault('08:00'),
-    zone: zone.prefault('UTC'),
+    zone: zone.default('UTC'),
     every: duration.optional(),
   }).prefault({}),
   drill: keys({ every: duration.optional(), within: duration.prefault('5s') }).prefault({}),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { parseDuration } from './text.ts';
+import { localTime, parseDuration } from './text.ts';
 
 /** A map in which an unknown key is a typo. */
 export const keys = <Shape extends z.ZodRawShape>(shape: Shape) =>
@@ -80,11 +80,10 @@ export const refuse = (context: z.core.$RefinementCtx, message: string): never =
   return z.NEVER;
 };
 
-/** Gives the local time as `2027-01-02 15:04`. */
-export const zone = text.transform((timeZone, context) => {
+export const zone = text.transform((name, context) => {
   try {
-    const format = new Intl.DateTimeFormat('sv-SE', { timeZone, dateStyle: 'short', timeStyle: 'short' });
-    return { name: timeZone, clock: (at: number) => format.format(at) };
+    localTime(0, name);
+    return name;
   } catch {
     return refuse(context, 'is not a time zone. Use a name such as Europe/Berlin or UTC.');
   }

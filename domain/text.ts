@@ -1,3 +1,5 @@
+import { remembered } from './serial.ts';
+
 const UNIT_MS = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 } as const;
 
 /** Milliseconds in `90s`, `1h 30m` or a bare number of seconds. */
@@ -13,6 +15,16 @@ export function formatDuration(ms: number): string {
   const [unit, size] = Object.entries(UNIT_MS).find(([, size]) => ms >= size) ?? ['ms', 1];
   return `${Number((ms / size).toFixed(unit === 'ms' ? 0 : 1))}${unit}`;
 }
+
+const clocks = new Map<string, Intl.DateTimeFormat>();
+
+/** As `2027-01-02 15:04`. */
+export const localTime = (at: number, timeZone: string): string =>
+  remembered(
+    clocks,
+    timeZone,
+    () => new Intl.DateTimeFormat('sv-SE', { timeZone, dateStyle: 'short', timeStyle: 'short' }),
+  ).format(at);
 
 /** A commit as people quote it. Anything else that a target printed stays whole. */
 export const short = (version: string | null | undefined): string =>

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { keys, listOf, name, refuse, text, timeOfDay, zone } from '../domain/schema-parts.ts';
 import type { Reason } from '../domain/state.ts';
+import { localTime } from '../domain/text.ts';
 import { type Condition, condition, type PolicyFacts } from './conditions.ts';
 
 export interface Period {
@@ -54,9 +55,9 @@ export const Window = keys({
       is: 'window',
       name,
       when,
-      description: `${name} (${open.map((day) => DAYS[day]?.slice(0, 3)).join(' ')}, ${from} to ${to} ${zone.name})`,
+      description: `${name} (${open.map((day) => DAYS[day]?.slice(0, 3)).join(' ')}, ${from} to ${to} ${zone})`,
       contains(at) {
-        const [date, time = ''] = zone.clock(at).split(' ');
+        const [date, time = ''] = localTime(at, zone).split(' ');
         const day = new Date(`${date}T00:00Z`).getUTCDay();
         if (from < to) return open.includes(day) && time >= from && time < to;
         // A window over midnight belongs to the day on which it opens.
@@ -72,8 +73,8 @@ export const Freeze = keys({ ...shared, from: moment('00:00'), to: moment('24:00
       is: 'freeze',
       name,
       when,
-      description: `${name} lasts until ${to} ${zone.name}${why ? `: ${why}` : ''}`,
-      contains: (at) => zone.clock(at) >= from && zone.clock(at) < to,
+      description: `${name} lasts until ${to} ${zone}${why ? `: ${why}` : ''}`,
+      contains: (at) => localTime(at, zone) >= from && localTime(at, zone) < to,
     }),
   );
 

@@ -2,6 +2,7 @@
 import type { TrustTerms } from '../domain/config-trust.ts';
 import { type Attention, type Decision, type Review, type Rung, SPOT_CHECK, type Vigil } from '../domain/standing.ts';
 import type { Reason, Run } from '../domain/state.ts';
+import { localTime } from '../domain/text.ts';
 import type { ReviewView } from '../domain/views.ts';
 
 export const DAY_MS = 86_400_000;
@@ -16,7 +17,7 @@ export const overdueIn = ({ decisions }: Review, rung: Rung, terms: TrustTerms, 
 export function isDigestDue(cadence: number, lastAt: number, { review }: TrustTerms, now: number): boolean {
   if (review.every) return now - lastAt >= cadence;
   const dayNumber = (at: number) => {
-    const [date, time = ''] = review.zone.clock(at).split(' ');
+    const [date, time = ''] = localTime(at, review.zone).split(' ');
     return Date.parse(`${date}T00:00Z`) / DAY_MS - Number(time < review.at);
   };
   return dayNumber(now) - dayNumber(lastAt) >= cadence / DAY_MS;

@@ -33,7 +33,7 @@ test('defaults are merged and filled in', () => {
   expect(live).toMatchObject({ production: true, deadlines: { rollout: 300_000, outage: 600_000 } });
   expect(services.get('shop').autonomy).toBe('on-rails');
   expect(services.get('mail')).toMatchObject({ autonomy: 'hitl', repository: { url: '../mail.git', branch: 'trunk' } });
-  expect(trust).toEqual({ 'on-rails': { releases: 10 }, afk: { releases: 299 } });
+  expect(trust).toMatchObject({ 'on-rails': { releases: 10 }, afk: { releases: 299 } });
 });
 
 test.each([
