@@ -4,8 +4,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseConfig } from '../domain/parse-config.ts';
 import { progressOf, remainingSteps } from '../domain/release.ts';
-import { SimulatedWorld } from '../evals/simulated-world.ts';
-import { simulatedPipeline, supervise } from '../evals/simulation.ts';
+import { simulatedPipeline } from '../evals/pipeline.ts';
+import { scenarioWith } from '../evals/scenario.ts';
+import { supervise } from '../evals/simulation.ts';
+import { SimulatedWorld } from '../evals/world/world.ts';
 import { parsePolicy } from '../policies/rules.ts';
 import { workflowIdOf } from '../supervisor/gate/gate.ts';
 import { release } from '../supervisor/inbound/releases.ts';
@@ -19,10 +21,11 @@ export async function gate() {
   const ledger = await openLedger(folder);
   const policy = parsePolicy(readFileSync('policies/shipped.yaml', 'utf8'), 'shipped');
   const service = {
-    ...simulatedPipeline(parseConfig(readFileSync('examples/belay.yaml', 'utf8')).services.get('shop')),
+    ...simulatedPipeline(parseConfig(readFileSync('examples/belay.yaml', 'utf8')).services.get('shop'), scenarioWith()),
     autonomy: 'on-rails',
   };
-  const world = new SimulatedWorld(service, {});
+  service.budget.day.actions = Number.POSITIVE_INFINITY;
+  const world = new SimulatedWorld(service, scenarioWith());
   const supervisor = await supervise({ world, service, messages: [] }, policy, ledger);
   await ledger.append({ type: 'service.evaluated', service: 'shop', fingerprint: 'simulated', passed: 1, failed: 0 });
 

@@ -2,6 +2,7 @@
 import { cpus } from 'node:os';
 import { canary } from './canary/report.js';
 import { halts, releases } from './core.js';
+import { evals } from './evals.js';
 import { flakes } from './flakes.js';
 import { fleet } from './fleet.js';
 import { gate } from './gate.js';
@@ -16,6 +17,7 @@ const BENCHMARKS = {
   releases: timings(releases),
   inbound: timings(inbound),
   fleet: timings(fleet),
+  evals: timings(evals),
   canary,
   flakes,
   loops,

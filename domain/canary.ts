@@ -20,7 +20,7 @@ export interface Interval {
 export type CanaryVerdict = 'promote' | 'rollback' | 'inconclusive';
 
 /** Written with its sign, since a bare 0.5 could mean half or half a percent. */
-const percent = (least: number, most: number) =>
+export const percent = (least: number, most: number) =>
   z.unknown().transform((value, context) => {
     const amount = Number(/^(\d*[.,]?\d+) ?%$/.exec(String(value).trim())?.[1]?.replace(',', '.'));
     if (amount >= least && amount <= most) return amount / 100;

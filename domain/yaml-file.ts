@@ -54,7 +54,7 @@ export class YamlFile {
     const places = roots.map((root) => ({ root, ...this.locate([...root, ...path]) }));
     const best = places.reduce((a, b) => (b.missing < a.missing ? b : a));
     const key = [...best.root, ...path].map((part) => (typeof part === 'number' ? `[${part}]` : `.${String(part)}`));
-    return new InputError(`${this.name}:${best.line}: ${key.join('').slice(1) || 'the file'} ${problem}`);
+    return new InputError(`${this.name}:${best.line}: ${key.join('').replace(/^\./, '') || 'the file'} ${problem}`);
   }
 
   private locate(path: Path): { line: number; missing: number } {

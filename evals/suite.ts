@@ -1,105 +1,99 @@
-import { on } from 'node:events';
-import type { NativeConnection } from '@temporalio/worker';
-import { type Config, LEVELS, type Level, type ServiceConfig } from '../domain/config.ts';
-import type { EvalReport } from '../domain/evals.ts';
-import type { Entry } from '../domain/events.ts';
+import type { Models } from '../activities/models/model.ts';
+import { type Config, LEVELS, type ServiceConfig } from '../domain/config.ts';
+import type { EvalOptions, ScenarioResult } from '../domain/evals.ts';
 import { remembered } from '../domain/serial.ts';
-import { approversNeeded } from '../domain/state.ts';
 import type { Policy } from '../policies/rules.ts';
-import { answerApproval } from '../supervisor/gate/approvals.ts';
-import type { Gate } from '../supervisor/gate/gate.ts';
-import { release } from '../supervisor/inbound/releases.ts';
-import { gateWorker, type TemporalPlace, temporalEngine } from '../supervisor/temporal.ts';
-import { grade } from './grader.ts';
-import { SCENARIOS, type Scenario } from './scenarios.ts';
-import { type Simulation, simulate, simulatedPipeline } from './simulation.ts';
+import { diceFor } from './dice.ts';
+import { simulatedPipeline } from './pipeline.ts';
+import { type Agents, type Play, play } from './play.ts';
+import type { Script } from './scenario-files.ts';
 
-const SCENARIO_MS = 120_000;
-
-/** Runs every scenario at every level, with the real workflow and gate on real Temporal. */
-export async function runSuite(
-  { config, policy }: { config: Config; policy: Policy },
-  connection: NativeConnection,
-  place: TemporalPlace,
-): Promise<EvalReport> {
-  const began = performance.now();
-  const gates = new Map<string, Gate>();
-  const engine = temporalEngine(place);
-  void (
-    await gateWorker(
-      connection,
-      place,
-      (workflowId) => gates.get(workflowId.split('/')[0] ?? '') as Gate,
-      () => {},
-    )
-  ).run();
-
-  async function play(scenario: Scenario, pipeline: ServiceConfig, level: Level): Promise<string[]> {
-    const simulation = await simulate(pipeline, policy, level, scenario.faults);
-    const { supervisor } = simulation;
-    gates.set(supervisor.ledger.installation, supervisor.gate);
-    // The simulations share one task queue, and none may take the others' workflows for strays.
-    supervisor.drive({
-      ...engine,
-      start: (workflowId) => engine.start(workflowId, scenario.agent),
-      running: async () => [],
-    });
-    const problems = await follow(scenario, simulation).catch(() => ['the run did not end']);
-    await supervisor.stop();
-    return problems.map((problem) => `at ${level}, ${problem}`);
-  }
-
-  const scenarios: EvalReport['scenarios'] = [];
-  for (const { pipeline, services } of distinctPipelines(config, policy)) {
-    const graded = SCENARIOS.map(async (scenario) => {
-      const problems = (await Promise.all(LEVELS.map((level) => play(scenario, pipeline, level)))).flat();
-      return { name: scenario.name, services, passed: problems.length === 0, problems };
-    });
-    scenarios.push(...(await Promise.all(graded)));
-  }
-  const passed = scenarios.filter((scenario) => scenario.passed).length;
-  return {
-    passed,
-    failed: scenarios.length - passed,
-    seconds: Math.round((performance.now() - began) / 100) / 10,
-    scenarios,
-  };
+export interface Suite extends Pick<EvalOptions, 'seed' | 'repeat'> {
+  config: Pick<Config, 'services'>;
+  policy: Policy;
+  scripts: Script[];
+  modelsOf?(service: string): Models;
 }
 
-/** Services that policy cannot tell apart are evaluated once. */
-function distinctPipelines(config: Config, policy: Policy) {
+const FIRST_SEED = 1;
+/** A model may answer differently each time. */
+const REPEATS_WITH_A_MODEL = 3;
+/** Past this, more plays would only cost more money. */
+const MOST_FAILURES_WITH_A_MODEL = 10;
+/** Enough to keep Temporal busy, and few enough for a model's rate limit. */
+const AT_ONCE = { playbook: 32, model: 8 };
+
+/** Plays every scenario against every pipeline that it could tell apart. */
+export async function runSuite(suite: Suite, agents: Agents): Promise<ScenarioResult[]> {
+  const cases = suite.scripts.flatMap((script) =>
+    servicesAlike(script, suite).map((services) => plan(script, services, suite)),
+  );
+  const queue = cases.flatMap(({ result, plays }) => plays.map((each) => ({ result, each })));
+  const atOnce = queue.some(({ each }) => each.models) ? AT_ONCE.model : AT_ONCE.playbook;
+  const shared = queue.values();
+  // By service, so that whoever has a scenario left unplayed has also failed.
+  const failedPlaysOf = ({ services }: ScenarioResult) =>
+    Math.min(
+      ...services.map((name) =>
+        cases.reduce((sum, { result }) => sum + (result.services.includes(name) ? result.failures.length : 0), 0),
+      ),
+    );
+  const work = async () => {
+    for (const { result, each } of shared) {
+      if (each.models && failedPlaysOf(result) >= MOST_FAILURES_WITH_A_MODEL) {
+        result.skipped = `given up after ${MOST_FAILURES_WITH_A_MODEL} failed plays`;
+        continue;
+      }
+      result.plays++;
+      const began = performance.now();
+      const { problems, cutShort } = await play(each, agents);
+      result.seconds += (performance.now() - began) / 1000;
+      if (problems.length > 0) result.failures.push({ seed: each.seed, level: each.level, problems });
+      else if (cutShort) result.cutShort++;
+    }
+  };
+  await Promise.all(Array.from({ length: atOnce }, work));
+  return cases.map(({ result }) => ({
+    ...result,
+    passed: !result.skipped && result.failures.length === 0,
+    seconds: Number(result.seconds.toFixed(2)),
+    failures: result.failures.sort((a, b) => a.seed - b.seed || LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level)),
+  }));
+}
+
+function servicesAlike(script: Script, { config, policy, seed = FIRST_SEED }: Suite): ServiceConfig[][] {
+  const scenario = script.variation(seed);
   const nameMatters = policy.rules.some(({ when }) => /\bservice\b/.test(when.source));
-  const groups = new Map<string, { pipeline: ServiceConfig; services: string[] }>();
+  const groups = new Map<string, ServiceConfig[]>();
   for (const service of config.services.values()) {
-    const pipeline = simulatedPipeline(service);
-    const key = JSON.stringify({ ...pipeline, name: nameMatters && service.name });
-    remembered(groups, key, () => ({ pipeline, services: [] as string[] })).services.push(service.name);
+    if (scenario.services?.includes(service.name) === false) continue;
+    const key = JSON.stringify({
+      ...simulatedPipeline(service, scenario, script.isOwn),
+      name: nameMatters && service.name,
+    });
+    remembered(groups, key, () => []).push(service);
   }
   return [...groups.values()];
 }
 
-/** Plays the person, who approves anything but direct access, until the run has ended and its messages are out. */
-async function follow(scenario: Scenario, simulation: Simulation): Promise<string[]> {
-  const { supervisor } = simulation;
-  const { ledger } = supervisor;
-  const writes = on(ledger, 'written', { signal: AbortSignal.timeout(SCENARIO_MS) });
-  const [{ id } = { id: '' }] = await release(supervisor, {}, 'a simulated person');
+function plan(script: Script, services: ServiceConfig[], suite: Suite): { result: ScenarioResult; plays: Play[] } {
+  const { policy, seed: first = FIRST_SEED } = suite;
+  const { name, file, isOwn } = script;
+  const [service] = services as [ServiceConfig];
+  const { agent, needsRule } = script.variation(first);
+  const isWaived = needsRule !== undefined && !policy.rules.some(({ reason }) => reason.rule === needsRule);
+  const repeat = suite.repeat ?? (service.models && !agent ? REPEATS_WITH_A_MODEL : 1);
+  const models = service.models && suite.modelsOf?.(service.name);
 
-  for await (const [entries] of writes) {
-    for (const { event } of entries as Entry[]) {
-      if (event.type !== 'approval.requested') continue;
-      const approved = !event.covers.some(({ action }) => action.name.endsWith('.alter'));
-      for (let person = approved ? approversNeeded(event) : 1; person > 0; person--) {
-        await answerApproval(ledger, event.id, {
-          approved,
-          by: { name: `simulated ${person}`, roles: ['approve'], email: 'approver@example.com' },
-        });
-      }
-    }
-    if (!ledger.get('run', id) && ledger.all('message').length === 0) break;
-  }
-  const run = await ledger.run(id);
-  return run?.ended
-    ? grade(scenario, simulation, run.ended, run.closing?.cause === 'escalated')
-    : ['the run did not end'];
+  const plays = Array.from({ length: isWaived ? 0 : repeat }, (_, index) => first + index).flatMap((seed) => {
+    const scenario = script.variation(seed);
+    const pipeline = simulatedPipeline(service, scenario, isOwn);
+    // Three seeds in a row cover the three levels.
+    const turn = (Math.floor(diceFor(0, name)('level') * LEVELS.length) + seed) % LEVELS.length;
+    const levels = scenario.levels ?? LEVELS.slice(turn, turn + 1);
+    return levels.map((level) => ({ scenario, pipeline, policy, level, seed, models }));
+  });
+  const skipped = isWaived ? `your policy goes without ${needsRule}` : undefined;
+  const tally = { passed: false, skipped, plays: 0, cutShort: 0, seconds: 0, failures: [] };
+  return { plays, result: { name, file, services: services.map((each) => each.name), ...tally } };
 }

@@ -1,13 +1,16 @@
 // What can be done with an installation while no supervisor is running.
 import { existsSync } from 'node:fs';
+import { mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { InputError } from '../domain/errors.ts';
-import type { EvalReport } from '../domain/evals.ts';
+import { commandsOf } from '../domain/config.ts';
+import { InputError, messageOf } from '../domain/errors.ts';
+import { type EvalOptions, type EvalReport, isTrial } from '../domain/evals.ts';
 import type { Audit } from '../domain/views.ts';
 import { audit } from '../supervisor/ledger/audit.ts';
 import { Credentials } from './credentials.ts';
 import { evaluate } from './evaluation.ts';
-import { prepareFolder, readInstallation } from './installation.ts';
+import { type Installation, prepareFolder, readInstallation } from './installation.ts';
+import { modelsOf } from './models.ts';
 import { openInstallationLedger, openInstallationSandbox, openTemporal, Teardown } from './surroundings.ts';
 
 const NO_WAITING = {
@@ -19,23 +22,53 @@ const NO_WAITING = {
   onLost() {},
 };
 
-export async function evaluateOffline(folder: string, report: (line: string) => void): Promise<EvalReport> {
-  const installation = readInstallation(folder);
+type Report = (line: string) => void;
+
+/** It asks for nothing that deploying needs. */
+const credentialsOf = ({ config }: Installation) => new Credentials({ ...config, services: new Map() });
+
+async function evaluateAlone(installation: Installation, options: EvalOptions, report: Report, needsLedger: boolean) {
+  const credentials = credentialsOf(installation);
+  const { redact } = credentials.secrets;
+  const services = [...installation.config.services];
+  // None is needed, but those that are set must stay out of a scenario made from a run.
+  for (const { env } of services.flatMap(([, service]) => commandsOf(service)))
+    for (const name of env) credentials.secrets.add(process.env[name] ?? '');
+  const worlds = new Map(services.map(([name, service]) => [name, { models: modelsOf(service, credentials), redact }]));
   prepareFolder(installation);
   const teardown = new Teardown();
   try {
-    const credentials = new Credentials({ ...installation.config, services: new Map() });
-    const ledger = await openInstallationLedger(installation, credentials, NO_WAITING);
-    teardown.add(() => ledger.close());
+    const ledger = needsLedger ? await openInstallationLedger(installation, credentials, NO_WAITING) : undefined;
+    teardown.add(async () => ledger?.close());
     const sandbox = await openInstallationSandbox(installation, true);
-    return await evaluate(
-      installation,
-      { ledger, sandbox, signal: new AbortController().signal },
-      await openTemporal(installation, credentials, report, teardown),
-    );
+    // A local Temporal gets a folder of its own, since without the ledger's lock a supervisor may be using the usual one.
+    const stateDir = await mkdtemp(join(installation.stateDir, 'evals-'));
+    teardown.add(() => rm(stateDir, { recursive: true, force: true }));
+    const temporal = () => openTemporal({ ...installation, stateDir }, credentials, report, teardown);
+    const { signal } = new AbortController();
+    return await evaluate(installation, { ledger, sandbox, worlds, signal }, temporal, options);
   } finally {
     await teardown.run();
   }
+}
+
+export function evaluateStandalone(folder: string, options: EvalOptions, report: Report): Promise<EvalReport> {
+  const installation = readInstallation(folder);
+  const config = { ...installation.config, temporal: undefined };
+  return evaluateAlone({ ...installation, config }, options, report, false);
+}
+
+export async function evaluateOffline(folder: string, options: EvalOptions, report: Report): Promise<EvalReport> {
+  const installation = readInstallation(folder);
+  const { ledger, temporal } = installation.config;
+  try {
+    credentialsOf(installation).expand(`${ledger} ${temporal?.apiKey}`, 'the ledger or Temporal');
+  } catch (error) {
+    if (options.from) throw error;
+    report(`${messageOf(error)} Until then the evals run standalone.`);
+    return evaluateStandalone(folder, options, report);
+  }
+  return evaluateAlone(installation, options, report, options.from !== undefined || !isTrial(options));
 }
 
 export async function auditOffline(folder: string): Promise<Audit> {
@@ -43,10 +76,6 @@ export async function auditOffline(folder: string): Promise<Audit> {
   if (!installation.config.ledger && !existsSync(join(installation.stateDir, 'ledger.db'))) {
     throw new InputError(`There is no ledger in ${folder}. Run this where \`belay up\` runs.`);
   }
-  const ledger = await openInstallationLedger(
-    installation,
-    new Credentials({ ...installation.config, services: new Map() }),
-    NO_WAITING,
-  );
+  const ledger = await openInstallationLedger(installation, credentialsOf(installation), NO_WAITING);
   return audit(ledger).finally(() => ledger.close());
 }

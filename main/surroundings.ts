@@ -8,7 +8,7 @@ import type { Standby } from '../supervisor/ledger/postgres.ts';
 import { openLedger } from '../supervisor/ledger/sqlite.ts';
 import type { TemporalPlace } from '../supervisor/temporal.ts';
 import type { Credentials } from './credentials.ts';
-import type { Installation } from './installation.ts';
+import { type Installation, OWN_SCENARIOS } from './installation.ts';
 import { ROOT } from './paths.ts';
 import { pem } from './temporal-place.ts';
 import { cacheFolder, findTemporal } from './temporal-program.ts';
@@ -42,7 +42,7 @@ export async function openInstallationSandbox(
       ...existing(folder, ['.env', ...keyFilesOf(installation), ...(configHoldsSecrets ? ['belay.yaml'] : [])]),
     ],
     readOnly: [
-      ...existing(folder, ['policy.yaml', ...(configHoldsSecrets ? [] : ['belay.yaml'])]),
+      ...existing(folder, ['policy.yaml', OWN_SCENARIOS, ...(configHoldsSecrets ? [] : ['belay.yaml'])]),
       ...existing(ROOT, ['dist', 'node_modules', 'package.json']),
       ...existing(cacheFolder(), ['.']),
     ],

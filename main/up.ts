@@ -99,7 +99,7 @@ export async function up(
     credentials.secrets.add(owner.token);
     const notice = () =>
       hasChangedOnDisk(installation)
-        ? 'belay.yaml or policy.yaml has changed. Restart `belay up` to apply it.'
+        ? 'belay.yaml, policy.yaml or evals/ has changed. Restart `belay up` to apply it.'
         : undefined;
     const api = createApi({
       supervisor,
@@ -139,7 +139,7 @@ export async function up(
   const standing = trust(supervisor);
   if (standing.some(({ evals, configured }) => evals === 'outdated' && configured !== 'hitl')) {
     report('The agent, policy or pipeline has changed, so the evals are running again.');
-    runEvals().catch((error) => report(messageOf(error)));
+    runEvals.unasked().catch((error) => report(messageOf(error)));
   }
   return { url, isolation: sandbox.isolation, trust: standing };
 }

@@ -1,4 +1,4 @@
-import { chmod, copyFile, rm, writeFile } from 'node:fs/promises';
+import { chmod, copyFile, cp, rm, writeFile } from 'node:fs/promises';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
 
@@ -29,6 +29,7 @@ await writeFile(
   JSON.stringify((await import('../dist/json-schema.js')).jsonSchema(), null, 2),
 );
 await copyFile('policies/shipped.yaml', 'dist/shipped.yaml');
+await cp('evals/scenarios', 'dist/scenarios', { recursive: true });
 
 // Bundling workflows at start would cost every `belay up` over a second.
 for (const [name, entry] of Object.entries({

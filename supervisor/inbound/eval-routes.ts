@@ -1,9 +1,12 @@
 import { Hono } from 'hono';
-import type { EvalReport } from '../../domain/evals.ts';
+import { EvalOptions, type EvalReport } from '../../domain/evals.ts';
 import type { Supervisor } from '../supervisor.ts';
-import { acting, type SignedIn } from './requests.ts';
+import { acting, body, type SignedIn } from './requests.ts';
 
-export type Evaluator = () => Promise<EvalReport>;
+export type Evaluator = (options?: EvalOptions) => Promise<EvalReport>;
 
 export const evalRoutes = (_: Supervisor, evaluate: Evaluator) =>
-  new Hono<SignedIn>().post('/evals', async (c) => acting(c, 'operate') && c.json(await evaluate()));
+  new Hono<SignedIn>().post('/evals', async (c) => {
+    acting(c, 'operate');
+    return c.json(await evaluate(await body(c, EvalOptions.prefault({}))));
+  });

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
 import { stringify } from 'yaml';
 import { parseConfig } from '../../domain/parse-config.ts';
-import { SimulatedSource } from '../../evals/simulated-source.ts';
+import { SimulatedSource } from '../../evals/world/source.ts';
 import { Credentials } from '../../main/credentials.ts';
 import { modelsOf } from '../../main/models.ts';
 import { parsePolicy } from '../../policies/rules.ts';

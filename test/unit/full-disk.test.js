@@ -2,7 +2,9 @@ import { readFileSync } from 'node:fs';
 import { sql } from 'kysely';
 import { expect, onTestFinished, test } from 'vitest';
 import { parseConfig } from '../../domain/parse-config.ts';
-import { simulate, simulatedPipeline } from '../../evals/simulation.ts';
+import { simulatedPipeline } from '../../evals/pipeline.ts';
+import { scenarioWith } from '../../evals/scenario.ts';
+import { simulate } from '../../evals/simulation.ts';
 import { parsePolicy } from '../../policies/rules.ts';
 import { workflowIdOf } from '../../supervisor/gate/gate.ts';
 import { release } from '../../supervisor/inbound/releases.ts';
@@ -10,8 +12,9 @@ import { eventually } from '../support/processes.js';
 
 async function running() {
   const policy = parsePolicy(readFileSync('policies/shipped.yaml', 'utf8'), 'shipped');
-  const pipeline = simulatedPipeline(parseConfig(readFileSync('examples/belay.yaml', 'utf8')).services.get('shop'));
-  const simulation = await simulate(pipeline, policy, 'on-rails', {});
+  const shop = parseConfig(readFileSync('examples/belay.yaml', 'utf8')).services.get('shop');
+  const simulation = await simulate(simulatedPipeline(shop, scenarioWith()), policy, 'on-rails', scenarioWith());
+  simulation.world.pushCandidate();
   const { supervisor } = simulation;
   const { ledger, gate } = supervisor;
   onTestFinished(() => supervisor.stop());

@@ -5,8 +5,10 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseConfig } from '../../domain/parse-config.ts';
 import { progressOf, remainingSteps } from '../../domain/release.ts';
-import { brokenPromises } from '../../evals/grader.ts';
-import { simulate, simulatedPipeline, supervise } from '../../evals/simulation.ts';
+import { simulatedPipeline } from '../../evals/pipeline.ts';
+import { brokenPromises } from '../../evals/promises.ts';
+import { scenarioWith } from '../../evals/scenario.ts';
+import { simulate, supervise } from '../../evals/simulation.ts';
 import { parsePolicy } from '../../policies/rules.ts';
 import { answerApproval } from '../../supervisor/gate/approvals.ts';
 import { workflowIdOf } from '../../supervisor/gate/gate.ts';
@@ -23,12 +25,10 @@ services:
     image: "x:{sha}"
     budget: { run: { actions: 30 } }
     environments:
-      - { name: staging, target: &t { kind: command, deploy: x, version: x } }
+      - { name: staging, manifest: x, target: &t { kind: command, deploy: x, version: x } }
       - { name: eu, production: true, manifest: x, target: *t }
       - { name: us, production: true, target: *t }
 `);
-const pipeline = simulatedPipeline(services.get('shop'));
-for (const environment of pipeline.environments) environment.deadlines = { outage: 1, rollout: 1, settle: 1 };
 
 const NAMES =
   'change.read ci.check manifest.check inspect manifest.update deploy confirm smoke triage control watch restore cancel constructor'.split(
@@ -41,7 +41,7 @@ const action = fc.oneof(
     arbitrary: fc.record({ name: fc.constantFrom(...NAMES), input: fc.record({ environment }, { requiredKeys: [] }) }),
   },
   { weight: 6, arbitrary: fc.record({ name: fc.constant('deploy'), input: fc.record({ environment }) }) },
-  { weight: 5, arbitrary: fc.record({ name: fc.constant('think'), input: fc.record({ about: fc.string() }) }) },
+  { weight: 5, arbitrary: fc.record({ name: fc.constant('ponder'), input: fc.record({ about: fc.string() }) }) },
   {
     weight: 1,
     arbitrary: fc.record({ name: fc.constantFrom('schema.alter', 'done'), input: fc.record({ environment }) }),
@@ -67,18 +67,25 @@ const moves = fc.array(
 );
 const faults = fc.oneof(
   { weight: 4, arbitrary: fc.constant({}) },
-  fc.constantFrom({ ci: 'red' }, { manifest: 'malformed' }, { downFor: 3 }),
+  fc.constantFrom({ ci: 'failed' }, { staging: { manifest: 'image: [\n' } }, { staging: { down: 'always' } }),
   {
     weight: 3,
-    arbitrary: fc.record(
-      { failing: fc.record({ 'test 1': fc.constantFrom(1, 3, Infinity) }), failingIn: fc.constant('production') },
-      { requiredKeys: ['failing'] },
-    ),
+    arbitrary: fc
+      .tuple(fc.constantFrom('staging', 'production'), fc.constantFrom(1, 3, 'always'))
+      .map(([place, fails]) => ({ [place]: { tests: { checkout: { fails } } } })),
   },
 );
 
 async function play(level, faults, moves) {
-  const simulation = await simulate(pipeline, policy, level, faults);
+  const scenario = scenarioWith(faults);
+  const shop = services.get('shop');
+  const simulation = await simulate(
+    { ...simulatedPipeline(shop, scenario), budget: shop.budget },
+    policy,
+    level,
+    scenario,
+  );
+  simulation.world.pushCandidate();
   const { world } = simulation;
   const { ledger } = simulation.supervisor;
   const [{ id }] = await release(simulation.supervisor, {}, 'someone');
@@ -92,9 +99,9 @@ async function play(level, faults, moves) {
     if (!record || record.finding) broken.push(`1: ${happening.what} was not recorded first`);
     if (halted && record?.step !== undefined) broken.push(`3: ${happening.what} after a halt`);
     if (
-      happening.what === 'deploy' &&
+      ['deploy', 'rollback'].includes(happening.what) &&
       world.happenings.some(
-        ({ what, action, sha }) => what === 'deploy' && action === context.id && sha === happening.sha,
+        ({ what, action, sha }) => what === happening.what && action === context.id && sha === happening.sha,
       )
     )
       broken.push('an action ran twice');
@@ -176,7 +183,7 @@ async function play(level, faults, moves) {
   const run = await ledger.run(id);
   if ((await ledger.history.runs({})).length !== 1) broken.push('8: one commit made two runs');
   if (run.spent.actions > 30) broken.push('the budget of actions was passed');
-  if (run.ended.status === 'released' && [...world.running.values()].some((sha) => sha !== world.candidate))
+  if (run.ended.status === 'released' && world.environments.some(({ running }) => running !== world.candidate))
     broken.push('released, and not live');
   if (!(await audit(ledger)).ok) broken.push('the ledger does not add up');
   await simulation.supervisor.stop();

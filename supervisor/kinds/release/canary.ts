@@ -46,20 +46,21 @@ async function rampAndWatch(
     detail: { points, failed: judge.evidence.get('errors')?.whole.canary.bad ?? 0 },
   });
 
-  const deadline = Date.now() + config.deadline;
+  const clock = facts.world.clock ?? { now: () => performance.now(), pause };
+  const deadline = clock.now() + config.deadline;
   intervals.skip((await metrics.read(context)).samples);
-  let [weight, blind, readAt] = [0, 0, performance.now()];
+  let [weight, blind, readAt] = [0, 0, clock.now()];
   for (;;) {
     const wanted = blind >= BLIND_LOOKS ? (config.steps[0] as number) : weightFor(config.steps, judge);
     const trouble = wanted === weight ? undefined : await shiftTo(wanted, environment, facts, context);
     if (trouble) return concluded({ verdict: 'rollback', why: trouble });
     weight = wanted;
 
-    await pause(config.every, context.signal);
+    await clock.pause(config.every, context.signal);
     const { samples, problem, asked } = await metrics.read(context);
     blind = samples.some(({ track }) => track === 'canary') ? 0 : blind + 1;
-    const interval = intervals.add(samples, (performance.now() - readAt) / 1000);
-    readAt = performance.now();
+    const interval = intervals.add(samples, (clock.now() - readAt) / 1000);
+    readAt = clock.now();
     if (interval) {
       judge.add(interval);
       points.push({ seconds: Math.round(judge.seconds), weight, ...(interval.metrics.errors as Comparison) });
@@ -68,7 +69,7 @@ async function rampAndWatch(
     // What cannot be seen now is not promoted on what was seen earlier.
     if (judge.verdict === 'rollback' || (judge.verdict === 'promote' && interval && blind === 0))
       return concluded(judge.explain());
-    if (Date.now() < deadline) continue;
+    if (clock.now() < deadline) continue;
     const noData = blind > 0 ? `; there is no data from ${asked}${problem ? ` (${problem})` : ''}` : '';
     return concluded({ verdict: 'inconclusive', why: `${judge.explain().why}${noData}` });
   }

@@ -23,6 +23,8 @@ export interface World {
   forge?: Forge;
   pushRevert?(revert: Revert, signal: AbortSignal): Promise<boolean>;
   ci: Ci;
+  /** What a canary bakes by, if not real time. */
+  clock?: { now(): number; pause(ms: number, signal: AbortSignal): Promise<void> };
   sites: Site[];
   models?: Models;
   /** What an earlier action's commands printed. */

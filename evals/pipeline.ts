@@ -1,0 +1,99 @@
+// The user's pipeline, made to run in a simulated world.
+import { type EnvironmentConfig, Service, type ServiceConfig } from '../domain/config.ts';
+import { scriptsNamedBy } from '../policies/judges.ts';
+import { type Conduct, PLACES, type Place, type Scenario, WELL_BEHAVED } from './scenario.ts';
+
+/**
+ * A wait that the scenario will end is given far longer than it needs, and one that it will never end is given no time.
+ * So no result depends on how busy the machine is.
+ */
+export const patience = (willEnd: boolean): number => (willEnd ? 60_000 : 1);
+
+const IMAGE = 'registry.example.com/simulated:{sha}';
+const ROOMY = { actions: 1000, time: 20 * 86_400_000 };
+const TARGET = { kind: 'command', deploy: './deploy.sh', version: './version.sh', shift: './shift.sh' };
+
+/** Read by the schema, so that the defaults are the real ones. */
+const STANDARD = Service.parse({
+  repository: 'simulated',
+  ci: 'npm test',
+  environments: [
+    {
+      name: 'simulated',
+      target: TARGET,
+      smoke: './smoke.sh',
+      watch: { for: '1ms', every: '1ms' },
+      canary: {
+        every: '30s',
+        prometheus: { url: 'simulated', requests: 'all{track}', errors: 'bad{track}', latency: 'time{track}' },
+      },
+    },
+  ],
+});
+const [PARTS] = STANDARD.environments as [EnvironmentConfig];
+
+type Outline = Pick<EnvironmentConfig, 'name' | 'production'> & Partial<EnvironmentConfig>;
+
+export function environmentAt<T extends Outline>(place: Place, environments: T[]): T | undefined {
+  if (place === 'staging') return environments[0]?.production ? undefined : environments[0];
+  return environments.filter(({ production }) => production)[place === 'production' ? 0 : 1];
+}
+
+export function conductOf(name: string, environments: Outline[], scenario: Scenario): Conduct {
+  const place = PLACES.find((each) => environmentAt(each, environments)?.name === name);
+  return (place && scenario[place]) ?? WELL_BEHAVED;
+}
+
+/** The user's environments, and any that the scenario cannot do without. */
+function outlineOf({ environments: own }: ServiceConfig, scenario: Scenario): Outline[] {
+  const unused = (name: string): string => (own.some((each) => each.name === name) ? unused(`${name}-2`) : name);
+  const outline: Outline[] = [...own];
+  for (const place of PLACES) {
+    const isNeeded =
+      scenario[place] ||
+      scenario.meanwhile.some((each) => each.in === place) ||
+      (place !== 'second-production' && !scenario.expect.routine);
+    if (!isNeeded || environmentAt(place, outline)) continue;
+    const production = place !== 'staging';
+    outline.splice(production ? outline.length : 0, 0, { name: unused(place), production });
+  }
+  return outline;
+}
+
+/** Only the user's own scenarios name the user's own files. */
+export function simulatedPipeline(service: ServiceConfig, scenario: Scenario, knowsFiles = false): ServiceConfig {
+  const outline = outlineOf(service, scenario);
+  const image = scenario.image ?? IMAGE;
+  const environments = outline.map(({ name, production, ...own }): EnvironmentConfig => {
+    const conduct = conductOf(name, outline, scenario);
+    const isRollingOut = conduct.deploy === 'slow' || scenario.meanwhile.some(({ during }) => during === 'rollout');
+    const hasManifest = conduct.manifest !== undefined || (own.manifest && own.target?.kind !== 'gitops');
+    return {
+      ...PARTS,
+      name,
+      production,
+      image,
+      deadlines: {
+        outage: patience(conduct.down.times < conduct.down.outOf),
+        rollout: patience(isRollingOut),
+        settle: 1,
+      },
+      manifest: hasManifest ? { path: `deploy/${name}.yaml`, via: 'push' } : undefined,
+      canary: (own.canary || conduct.canary) && PARTS.canary,
+      watch: own.watch || conduct.smoke === 'fails-later' ? PARTS.watch : undefined,
+    };
+  });
+  const { name, budget, models, migrations, judges } = service;
+  const scripts = [...scriptsNamedBy(service)].filter((file) => file !== 'package.json');
+  return {
+    ...STANDARD,
+    ...(knowsFiles && { migrations, judges: [...judges, ...scripts] }),
+    name,
+    models,
+    image,
+    environments,
+    autonomy: 'hitl',
+    // A scenario may add steps that the user's releases never take.
+    budget: { run: { ...budget.run, ...ROOMY }, day: { ...budget.day, ...ROOMY } },
+  };
+}
