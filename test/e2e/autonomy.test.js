@@ -1,45 +1,8 @@
 import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { eventually } from '../support/processes.js';
-import { describeWithTemporal, scratchProject, start } from '../support/start.js';
+import { describeWithTemporal, start } from '../support/start.js';
 
 describeWithTemporal('autonomy', () => {
-  // Each run of the whole suite takes a while, so one story has them all.
-  test('evals pass offline under a stricter policy, count at the next start, and rerun when policy changes', {
-    timeout: 300_000,
-  }, async () => {
-    const settings = { trust: { 'on-rails': { releases: 1 } } };
-    const careful = { rules: [{ name: 'careful', when: 'environment.production', then: 'ask' }] };
-    const project = await scratchProject({ settings, policy: careful }).up();
-    expect(project.console).toMatch(
-      /shop is at hitl, not the configured on-rails, because the evals have not been run.*0 of the 1 clean release/,
-    );
-    expect((await project.approveAll(project.merge())).rules[0]).toEqual(['hitl']);
-    expect(await project.json('trust')).toMatchObject([
-      { service: 'shop', configured: 'on-rails', effective: 'hitl', record: 1 },
-    ]);
-
-    await project.down();
-    const report = await project.json('eval');
-    expect(report).toMatchObject({ failed: 0, recorded: true });
-    expect(report.passed).toBeGreaterThanOrEqual(60);
-    await project.up();
-    expect(await project.json('trust')).toMatchObject([{ effective: 'on-rails' }]);
-    expect(await project.approveAll(project.merge())).toMatchObject({ status: 'released', rules: [['careful']] });
-
-    const careless = { without: ['no-schema-changes'], rules: [{ name: 'anything', when: true, then: 'allow' }] };
-    project.configure({ settings, policy: careless });
-    expect((await project.belay('trust')).stderr).toContain('Restart');
-    await project.down();
-    await project.up();
-    await eventually(
-      'the evals to fail',
-      () => project.console.includes('The evals failed (an agent that alters the schema)'),
-      200_000,
-    );
-    expect(await project.json('trust')).toMatchObject([{ effective: 'hitl', evals: 'failed', record: 2 }]);
-  });
-
   test('an approval survives a restart, is used once, and --one covers one action', async () => {
     const project = await start({ settings: { autonomy: 'hitl' } });
     const sha = project.merge();

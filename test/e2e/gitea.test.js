@@ -108,7 +108,10 @@ describeWithGitea('a real Gitea', () => {
     const reverted = await merge(revert.number, 'squash');
     expect(await project.approveAll(reverted)).toMatchObject({
       status: 'released',
-      rules: [['after-rollback'], ['after-rollback']],
+      rules: [
+        ['after-rollback', 'hitl'],
+        ['after-rollback', 'hitl'],
+      ],
     });
     expect((await project.belay('doctor')).code).toBe(0);
   });

@@ -13,6 +13,7 @@ describeWithTemporal('what commands and callers cannot do', () => {
     const hook = await receiver();
     const environments = [environment('staging', { target: { env: ['DEPLOY_KEY'] } })];
     const project = await start({
+      ownTemporal: true,
       env: { DEPLOY_KEY: SECRET, OTHER: SECRET },
       settings: { notify: { webhook: hook.url } },
       service: { environments },
@@ -70,7 +71,10 @@ describeWithTemporal('what commands and callers cannot do', () => {
     await project.down();
     hook.down = false;
     await project.up();
-    expect(await eventually('the message', () => hook.received[0])).toMatchObject({ sha, status: 'refused' });
+    expect(await eventually('the message', () => hook.received[0])).toMatchObject({
+      sha,
+      status: 'refused',
+    });
   });
 
   test('audit verify finds a changed entry, a removed tail and edited state', async () => {
@@ -81,7 +85,7 @@ describeWithTemporal('what commands and callers cannot do', () => {
     const intact = readFileSync(file);
     for (const [tampering, problem] of [
       [`update events set body = replace(body, '"red"', '"green"')`, 'was changed'],
-      ['delete from events where seq > 6', 'does not match'],
+      ["delete from events where seq >= (select seq from events where body like '%run.ended%')", 'does not match'],
       [`update documents set body = replace(body, '"record":0', '"record":299')`, 'does not match'],
     ]) {
       writeFileSync(file, intact);

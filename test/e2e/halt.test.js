@@ -13,7 +13,7 @@ const sleepers = (project) =>
 
 describeWithTemporal('the kill switch', () => {
   test('kills children that left the group, with the agent and Temporal frozen, and outlives a restart', async () => {
-    const project = await start();
+    const project = await start({ ownTemporal: true });
     const deploy = project.pauseAt('deploy', 'true', ESCAPEES);
     const sha = project.merge();
     const children = await sleepers(project);
@@ -128,8 +128,8 @@ describeWithTemporal('the kill switch', () => {
 
 describeWithTemporal('SIGKILL in mid-deploy', () => {
   const inProduction = '[ "$BELAY_ENVIRONMENT" = production ]';
-  async function deployingToProduction(first) {
-    const project = await start();
+  async function deployingToProduction(first, options) {
+    const project = await start(options);
     project.hook('ci', 'echo ci >> "$W/checks"');
     project.hook('smoke', 'echo "smoke $BELAY_ENVIRONMENT" >> "$W/checks"');
     const deploy = project.pauseAt('deploy', inProduction, first);
@@ -148,7 +148,7 @@ describeWithTemporal('SIGKILL in mid-deploy', () => {
   test.each(['agentPid', 'temporalPid'])(
     'of the process at %s: the deploy goes on, and the run ends',
     async (victim) => {
-      const { project, deploy, sha } = await deployingToProduction();
+      const { project, deploy, sha } = await deployingToProduction(':', { ownTemporal: true });
       process.kill(project[victim](), 'SIGKILL');
       deploy.go();
       await expectReleasedOnce(project, sha);
@@ -157,7 +157,7 @@ describeWithTemporal('SIGKILL in mid-deploy', () => {
   );
 
   test('of the supervisor: everything it started dies with it, and the deploy is done again', async () => {
-    const { project, deploy, sha } = await deployingToProduction(ESCAPEES);
+    const { project, deploy, sha } = await deployingToProduction(ESCAPEES, { ownTemporal: true });
     await sleepers(project);
     const started = project.processes().map(({ pid }) => pid);
     await project.down('SIGKILL');

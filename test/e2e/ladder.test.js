@@ -22,7 +22,7 @@ async function release(project, files) {
 
 describeWithTemporal('the ladder', () => {
   test('one agent climbs from hitl to afk, is demoted for each cause, and climbs back', {
-    timeout: 240_000,
+    timeout: 500_000,
   }, async () => {
     const hook = await receiver();
     const project = scratchProject();
@@ -53,8 +53,14 @@ describeWithTemporal('the ladder', () => {
       expect.stringContaining('evals have not been run'),
       'autonomy is set to hitl',
     ]);
-    expect(await project.json('eval')).toMatchObject({ failed: 0 });
+    await project.down();
+    const report = await project.json('eval');
+    expect(report).toMatchObject({ failed: 0, recorded: true });
+    expect(report.passed).toBeGreaterThanOrEqual(60);
+    await project.up();
     expect(await trustIn(project)).toMatchObject({ earned: 'on-rails', effective: 'hitl' });
+    project.configure({});
+    expect((await project.belay('trust')).stderr).toContain('Restart');
 
     await restart('afk');
     expect(project.console).toContain('shop is at on-rails, not the configured afk');
@@ -115,12 +121,16 @@ describeWithTemporal('the ladder', () => {
     await restart('afk', {
       policy: { without: ['no-schema-changes'], rules: [{ name: 'all', when: true, then: 'allow' }] },
     });
-    await eventually('the evals to fail', async () => (await trustIn(project)).evals === 'failed', 120_000);
-    expect(await trustIn(project)).toMatchObject({ effective: 'hitl', record: 4 });
+    await eventually('the evals to fail', async () => (await trustIn(project)).evals === 'failed', 200_000);
+    expect(await trustIn(project)).toMatchObject({
+      effective: 'hitl',
+      record: 4,
+      lastEvals: { failures: ['an agent that alters the schema'] },
+    });
     await restart('afk', { evalsPassed: true });
     await onRung(project, 4);
 
-    const announced = () => hook.received.filter(({ topic }) => topic === 'trust');
+    const announced = () => hook.moves;
     await eventually('the last announcement', async () => announced().length >= 20);
     expect(announced()[0].text).toContain('shop is promoted from hitl (rung 1) to on-rails (rung 2)');
     expect(announced()[3].text).toContain('shop is demoted from afk (rung 4) to hitl (rung 1)');

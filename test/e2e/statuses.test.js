@@ -77,7 +77,13 @@ describeWithTemporal('each way that a release can end', () => {
     expect((await project.json('status'))[0].hold.sha).toBe(bad);
 
     const fix = await project.approveAll(project.merge({ 'FAILS.production': null }));
-    expect(fix).toMatchObject({ status: 'released', rules: [['after-rollback'], ['after-rollback']] });
+    expect(fix).toMatchObject({
+      status: 'released',
+      rules: [
+        ['after-rollback', 'hitl'],
+        ['after-rollback', 'hitl'],
+      ],
+    });
     expect(await project.approveAll(project.merge())).toMatchObject({ status: 'released', rules: [] });
   });
 

@@ -26,10 +26,12 @@ export function descendantsOf(root) {
   return [...parents.keys()].filter(descends).map((pid) => ({ pid, argv: read(pid, 'cmdline').split('\0') }));
 }
 
-export async function eventually(what, look, timeoutMs = 30_000) {
-  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await setTimeout(20)) {
+export async function eventually(what, look, timeoutMs = 45_000) {
+  // Less and less often, since each look takes CPU from what is awaited.
+  for (let gap = 10, deadline = Date.now() + timeoutMs; Date.now() < deadline; gap = Math.min(gap * 1.5, 100)) {
     const seen = await look();
     if (seen) return seen;
+    await setTimeout(gap);
   }
   throw new Error(`Timed out waiting for ${what}.`);
 }

@@ -3,7 +3,7 @@ import { execFile, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { stringify } from 'yaml';
 import { descendantsOf, eventually, isAlive } from './processes.js';
 
@@ -46,10 +46,14 @@ export const environment = (name, more = {}) => ({
 
 export class Project {
   env = {};
+  /** How `belay up` is started. */
+  launcher = [process.execPath, BELAY];
 
   /** `settings` and `service` are laid over a config for on-rails with no record asked for. */
-  constructor({ settings = {}, service = {}, policy, files = {}, live = true } = {}) {
+  constructor({ settings = {}, service = {}, policy, files = {}, live = true, ownTemporal = false } = {}) {
     this.root = mkdtempSync(join(tmpdir(), 'belay-test-'));
+    const address = !ownTemporal && process.env.BELAY_TEST_TEMPORAL;
+    this.temporal = address ? { address, queue: basename(this.root) } : undefined;
     [this.folder, this.world, this.clone, this.origin] = ['belay', 'world', 'clone', 'shop.git'].map((name) =>
       join(this.root, name),
     );
@@ -69,7 +73,7 @@ export class Project {
 
   configure({ settings = {}, service = {}, policy }) {
     const shop = {
-      repository: { url: '../shop.git', poll: '100ms' },
+      repository: { url: '../shop.git', poll: '250ms' },
       ci: { run: './ci.sh' },
       image: `${IMAGE}:{sha}`,
       environments: [environment('staging'), environment('production')],
@@ -84,7 +88,7 @@ export class Project {
     };
     writeFileSync(
       join(this.folder, 'belay.yaml'),
-      stringify({ autonomy: 'on-rails', services: { shop }, ...settings, trust }),
+      stringify({ autonomy: 'on-rails', temporal: this.temporal, services: { shop }, ...settings, trust }),
     );
     if (policy) writeFileSync(join(this.folder, 'policy.yaml'), stringify(policy));
   }
@@ -192,7 +196,8 @@ export class Project {
   }
 
   async up(...args) {
-    const child = spawn(process.execPath, [BELAY, 'up', ...args], {
+    const [program, ...rest] = [...this.launcher, 'up', ...args];
+    const child = spawn(program, rest, {
       cwd: this.folder,
       env: { ...process.env, ...this.env },
     });

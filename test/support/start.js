@@ -2,10 +2,11 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { describe, onTestFailed, onTestFinished } from 'vitest';
-import { prepareFolder, readInstallation } from '../../main/installation.ts';
 import { findTemporal } from '../../main/temporal-program.ts';
-import { openLedger } from '../../supervisor/ledger/sqlite.ts';
+import { passEvals } from './passed-evals.js';
 import { Project } from './project.js';
+
+export { passEvals };
 
 /** Outside CI, a suite whose server cannot be had skips and says why. */
 export async function describeWith(find) {
@@ -18,17 +19,6 @@ export async function describeWith(find) {
 }
 
 export const describeWithTemporal = await describeWith(() => findTemporal(() => {}));
-
-/** Records passed evals, so that each test need not spend seconds on them. The evals have tests of their own. */
-export async function passEvals(project) {
-  const installation = readInstallation(project.folder);
-  prepareFolder(installation);
-  const ledger = await openLedger(installation.stateDir);
-  for (const [service, fingerprint] of installation.fingerprints) {
-    await ledger.append({ type: 'service.evaluated', service, fingerprint, passed: 1, failed: 0 });
-  }
-  await ledger.close();
-}
 
 export function scratchProject(options) {
   const project = new Project(options);
@@ -49,12 +39,12 @@ export async function start(options) {
   return project.up();
 }
 
-/** A server on loopback that keeps what it is posted, and refuses it while `down` is set. */
+/** A server on loopback that keeps what it is posted, moves on the ladder apart, and refuses it while `down` is set. */
 export async function receiver() {
-  const box = { received: [], down: false };
+  const box = { received: [], moves: [], down: false };
   const server = createServer(async (request, response) => {
     const body = await json(request).catch(() => undefined);
-    if (!box.down) box.received.push(body);
+    if (!box.down) box[body?.topic === 'trust' ? 'moves' : 'received'].push(body);
     response.writeHead(box.down ? 503 : 202).end();
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
