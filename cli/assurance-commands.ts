@@ -1,10 +1,31 @@
 import type { Command } from 'commander';
 import { count } from '../domain/text.ts';
 import type { Audit } from '../domain/views.ts';
-import { get, orOffline } from './client.ts';
+import { get, installationFolder, orOffline } from './client.ts';
 import { type Flags, result } from './output.ts';
 
 export function addAssuranceCommands(program: Command): void {
+  program
+    .command('backup <file>')
+    .description('copy the ledger; Belay may be running')
+    .action(async (file: string, flags: Flags) => {
+      const { backUp } = await import('../main/backup.ts');
+      result(flags, await backUp(installationFolder(), file), () => `The ledger is copied to ${file}.`);
+    });
+
+  program
+    .command('restore <file>')
+    .description('check a backup and put it in place, with everything halted')
+    .action(async (file: string, flags: Flags) => {
+      const { restore } = await import('../main/backup.ts');
+      result(flags, await restore(installationFolder(), file), ({ entries, replaced }) =>
+        [
+          `Restored ${count(entries, 'record')}.${replaced ? ` The ledger that was here is now ${replaced}.` : ''}`,
+          'Everything is halted. Start Belay, compare `belay status` with what is live, then `belay resume --all`.',
+        ].join('\n'),
+      );
+    });
+
   program
     .command('audit')
     .description('the ledger')
@@ -15,7 +36,7 @@ export function addAssuranceCommands(program: Command): void {
       result(flags, audit, ({ ok, entries, hash, problem }) =>
         ok
           ? `The ledger is intact: ${count(entries, 'record')}, ending in ${hash}.`
-          : `The ledger is damaged: ${problem}. Restore it from a backup.`,
+          : `The ledger is damaged: ${problem}. Run \`belay restore BACKUP\`.`,
       );
       if (!audit.ok) process.exitCode = 1;
     });

@@ -189,6 +189,7 @@ export const Settings = keys({
   concurrency: z.int().min(1).default(16),
   agents: z.int().min(0).max(32).default(1),
   ledger: text.optional(),
+  logs: keys({ days: z.int().min(1).default(30), megabytes: z.int().min(1).default(1024) }).prefault({}),
   temporal: Temporal.optional(),
   defaults: z.record(z.string(), z.unknown()).nullish(),
   services: z.record(name, z.record(z.string(), z.unknown()).nullable()),

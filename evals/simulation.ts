@@ -70,6 +70,7 @@ export async function supervise(
   const config: Config = {
     autonomy: service.autonomy,
     trust,
+    logs: { days: 1, megabytes: 1 },
     isolation: 'auto',
     notify: {},
     people: {},

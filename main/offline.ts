@@ -76,6 +76,8 @@ export async function auditOffline(folder: string): Promise<Audit> {
   if (!installation.config.ledger && !existsSync(join(installation.stateDir, 'ledger.db'))) {
     throw new InputError(`There is no ledger in ${folder}. Run this where \`belay up\` runs.`);
   }
-  const ledger = await openInstallationLedger(installation, credentialsOf(installation), NO_WAITING);
+  const ledger = await openInstallationLedger(installation, credentialsOf(installation), NO_WAITING, {
+    evenIfDamaged: true,
+  });
   return audit(ledger).finally(() => ledger.close());
 }

@@ -78,8 +78,9 @@ export async function openInstallationLedger(
   { config, stateDir }: Installation,
   credentials: Credentials,
   standby: Standby,
+  options?: { evenIfDamaged: boolean },
 ): Promise<Ledger> {
-  if (!config.ledger) return openLedger(stateDir);
+  if (!config.ledger) return openLedger(stateDir, options);
   const url = credentials.secret(config.ledger, 'ledger');
   if (!/^postgres(ql)?:\/\//.test(url))
     throw new InputError('belay.yaml: ledger must be a postgres:// URL. Without one the ledger is a local file.');

@@ -14,17 +14,20 @@ import { trust } from '../supervisor/inbound/queries.ts';
 import { Tokens } from '../supervisor/inbound/tokens.ts';
 import { createMetrics } from '../supervisor/outbound/metrics.ts';
 import { Supervisor } from '../supervisor/supervisor.ts';
+import { Sweep } from '../supervisor/sweeps/sweep.ts';
 import type { TemporalPlace } from '../supervisor/temporal.ts';
 import { AgentProcess } from './agent-process.ts';
 import { openChannels } from './channels.ts';
 import { Credentials } from './credentials.ts';
 import { evaluator } from './evaluation.ts';
 import { hasChangedOnDisk, prepareFolder, readInstallation } from './installation.ts';
+import { prune } from './pruning.ts';
 import { type RealWorld, realWorlds } from './real-world.ts';
 import { listen, ownerToken } from './serve.ts';
 import { openInstallationLedger, openInstallationSandbox, openTemporal, type Teardown } from './surroundings.ts';
 import { watchWorld } from './watching.ts';
 
+const PRUNE_MS = 3_600_000;
 const FIRST_DRILL_MS = 5000;
 
 export interface Running {
@@ -119,6 +122,7 @@ export async function up(
     const server = await listen(stateDir, address, hooks.route('/', api).fetch);
     teardown.add(async () => server.close());
     await supervisor.start();
+    supervisor.keep(new Sweep('pruning', PRUNE_MS, (signal) => prune(stateDir, config, ledger, signal), report));
     await watchWorld(supervisor, worlds, report);
     return server.url;
   };

@@ -1,36 +1,63 @@
-import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { Kysely, SqliteDialect } from 'kysely';
 import { InputError, messageOf } from '../../domain/errors.ts';
 import { remembered } from '../../domain/serial.ts';
+import { checkNewest } from './damage.ts';
 import { Ledger, type Store } from './ledger.ts';
 import type { Tables } from './tables.ts';
 
 const RESERVE_BYTES = 2 * 1024 * 1024;
+/** Past this, reading every page would slow the start. `belay audit verify` reads them all. */
+const CHECKED_BYTES = 32 * 1024 * 1024;
 
-/** Opens the ledger in `folder` as its one supervisor. */
-export async function openLedger(folder: string): Promise<Ledger> {
+export const ledgerFile = (folder: string): string => join(folder, 'ledger.db');
+
+/** Opens the ledger in `folder` as its one supervisor. One that is damaged is left as it is, unless `evenIfDamaged`. */
+export async function openLedger(folder: string, { evenIfDamaged = false } = {}): Promise<Ledger> {
   const lock = takeLock(folder);
-  const file = join(folder, 'ledger.db');
+  const file = ledgerFile(folder);
   const reserve = join(folder, 'reserve');
+  // Starting afresh would forget every halt and verified version, so a ledger that has gone must be noticed.
+  const witness = join(folder, 'ledger.created');
+  let database: Sqlite.Database | undefined;
   try {
-    if (!existsSync(reserve)) writeFileSync(reserve, Buffer.alloc(RESERVE_BYTES));
-  } catch {
-    // The disk is full already. Starting matters more than the reserve.
-    rmSync(reserve, { force: true });
-  }
-  try {
-    return await Ledger.open({
-      db: connect(new Sqlite(file)),
+    if (existsSync(witness) && !statSync(file, { throwIfNoEntry: false })?.size)
+      throw new Error('it is missing or empty');
+    database = new Sqlite(file);
+    if (!evenIfDamaged && statSync(file).size <= CHECKED_BYTES) checkPages(database);
+    const ledger = await Ledger.open({
+      db: connect(database),
       dialect: 'sqlite',
       freeReserve: () => rmSync(reserve, { force: true }),
       unlock: () => lock.close(),
     });
+    if (!evenIfDamaged) await checkNewest(ledger);
+    database.pragma('journal_mode = WAL');
+    database.pragma('synchronous = FULL');
+    keep(witness, 0);
+    keep(reserve, RESERVE_BYTES);
+    return ledger;
   } catch (error) {
+    database?.close();
     lock.close();
     if (error instanceof InputError) throw error;
-    throw new InputError(`${file} cannot be opened as a ledger: ${messageOf(error)}. Restore it from a backup.`);
+    throw new InputError(`${file} cannot be opened as a ledger: ${messageOf(error)}. Run \`belay restore BACKUP\`.`);
+  }
+}
+
+function checkPages(database: Sqlite.Database): void {
+  const verdict = database.pragma('quick_check(1)', { simple: true });
+  if (verdict !== 'ok') throw new Error(`its pages are damaged (${String(verdict).split('\n').at(-1)})`);
+}
+
+function keep(file: string, bytes: number): void {
+  try {
+    if (!existsSync(file)) writeFileSync(file, Buffer.alloc(bytes));
+  } catch {
+    // The disk is full already. Starting matters more.
+    rmSync(file, { force: true });
   }
 }
 
@@ -40,15 +67,13 @@ export function openLedgerInMemory(now?: () => number): Promise<Ledger> {
 }
 
 function connect(database: Sqlite.Database): Kysely<Tables> {
-  database.pragma('journal_mode = WAL');
-  database.pragma('synchronous = FULL');
   const statements = new Map<string, Sqlite.Statement>();
   const prepare = (sql: string) => remembered(statements, sql, () => database.prepare(sql));
   return new Kysely({ dialect: new SqliteDialect({ database: { prepare, close: () => database.close() } }) });
 }
 
 /** A file lock, so the kernel gives it up however the process ends. */
-function takeLock(folder: string): Sqlite.Database {
+export function takeLock(folder: string): Sqlite.Database {
   const lock = new Sqlite(join(folder, 'lock'), { timeout: 0 });
   try {
     lock.pragma('journal_mode = MEMORY');

@@ -1,0 +1,85 @@
+// Copies of the SQLite ledger. Everything else in the state folder is made again from it, or from the repository.
+import { existsSync } from 'node:fs';
+import { chmod, copyFile, mkdtemp, rename, rm } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import Sqlite from 'better-sqlite3';
+import { InputError, messageOf } from '../domain/errors.ts';
+import type { Audit } from '../domain/views.ts';
+import { audit } from '../supervisor/ledger/audit.ts';
+import { ledgerFile, openLedger, takeLock } from '../supervisor/ledger/sqlite.ts';
+import { type Installation, prepareFolder, readInstallation } from './installation.ts';
+
+function withLocalLedger(folder: string): Installation {
+  const installation = readInstallation(folder);
+  if (installation.config.ledger) throw new InputError('This ledger is on Postgres. Use pg_dump and pg_restore.');
+  return installation;
+}
+
+/** One moment of the ledger, whether or not Belay is running. */
+export async function backUp(folder: string, name: string): Promise<{ file: string }> {
+  const source = ledgerFile(withLocalLedger(folder).stateDir);
+  const file = resolve(name);
+  if (!existsSync(source)) throw new InputError(`There is no ledger in ${folder}. Run this where \`belay up\` runs.`);
+  if (existsSync(file)) throw new InputError(`${name} exists already. Choose another name.`);
+  const unfinished = `${file}.${process.pid}.partial`;
+  const database = new Sqlite(source, { readonly: true });
+  const mask = process.umask(0o077);
+  try {
+    database.prepare('vacuum into ?').run(unfinished);
+    await rename(unfinished, file);
+    return { file };
+  } catch (error) {
+    await rm(unfinished, { force: true });
+    throw new Error(`${name} could not be written: ${messageOf(error)}.`);
+  } finally {
+    process.umask(mask);
+    database.close();
+  }
+}
+
+/** The world has moved on since the backup, so everything starts halted. The ledger that it replaces is kept. */
+export async function restore(folder: string, file: string): Promise<Audit & { replaced?: string }> {
+  const installation = withLocalLedger(folder);
+  if (!existsSync(file)) throw new InputError(`There is no ${file}. Check the path.`);
+  prepareFolder(installation);
+  const { stateDir } = installation;
+  const lock = takeLock(stateDir);
+  const staging = await mkdtemp(join(stateDir, 'restoring-'));
+  try {
+    await copyFile(file, ledgerFile(staging));
+    await chmod(ledgerFile(staging), 0o600);
+    const report = await checkedAndHalted(staging).catch((error) => {
+      const cause = messageOf(error).replace(/^.* cannot be opened as a ledger: (.*)\. Run .*$/, '$1');
+      throw new InputError(`${file} is not a sound backup, and nothing was changed: ${cause}`);
+    });
+    const current = ledgerFile(stateDir);
+    const replaced = existsSync(current) ? `${current}.replaced-${Date.now()}` : undefined;
+    for (const suffix of ['-wal', '-shm', '']) {
+      if (existsSync(current + suffix))
+        await (replaced ? rename(current + suffix, replaced + suffix) : rm(current + suffix));
+    }
+    await rename(ledgerFile(staging), current);
+    return { ...report, replaced };
+  } finally {
+    await rm(staging, { recursive: true, force: true });
+    lock.close();
+  }
+}
+
+async function checkedAndHalted(folder: string): Promise<Audit> {
+  const ledger = await openLedger(folder);
+  try {
+    const report = await audit(ledger);
+    if (!report.ok || report.entries === 0) throw new Error(report.problem ?? 'it holds no entries');
+    const reason = 'halted, because the ledger was restored from a backup';
+    await ledger.write((draft) => {
+      draft.add({ type: 'halt.set', scope: { all: true }, by: 'belay restore', reason, stopped: [] });
+      // What they did and were allowed after the backup is not known, so they must not go on, nor put anything back.
+      for (const { id: run } of ledger.all('run'))
+        draft.add({ type: 'run.closing', run, cause: 'escalated', reason, restore: false });
+    });
+    return report;
+  } finally {
+    await ledger.close();
+  }
+}
