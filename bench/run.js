@@ -1,6 +1,7 @@
 // `npm run bench [-- NAME...]`. docs/benchmarks.md gives the method.
 import { cpus } from 'node:os';
 import { canary } from './canary/report.js';
+import { chaos } from './chaos.js';
 import { halts, releases } from './core.js';
 import { evals } from './evals.js';
 import { flakes } from './flakes.js';
@@ -9,6 +10,7 @@ import { gate } from './gate.js';
 import { inbound } from './inbound.js';
 import { loops } from './loops.js';
 import { printTable } from './measure.js';
+import { policy } from './policy.js';
 
 const timings = (job) => async () => printTable(['What', 'Samples', 'Median', 'Tail', 'Target'], await job());
 const BENCHMARKS = {
@@ -21,6 +23,8 @@ const BENCHMARKS = {
   canary,
   flakes,
   loops,
+  policy,
+  chaos,
 };
 
 const asked = process.argv.slice(2);
