@@ -3,6 +3,8 @@ image: belay:0.1.0
 
 # belay.yaml. It must name your Temporal cluster, and should keep the ledger on Postgres.
 config:
+  # Where people reach Belay, through your ingress. The API and the dashboard answer under no other name.
+  origin: https://belay.example.com
   ledger: ${DATABASE_URL}
   temporal: { address: "temporal-frontend.temporal:7233", namespace: default, queue: main }
   services: {}

@@ -1,10 +1,19 @@
+import { fstatSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import type { Command } from 'commander';
 import { InputError, messageOf } from '../domain/errors.ts';
-import { installationFolder } from './client.ts';
+import { installationFolder, post } from './client.ts';
 import { wholeNumber } from './options.ts';
 import { type Flags, progress, result } from './output.ts';
 import * as render from './render.ts';
+
+/** Whoever reads the link first is signed in as the owner, so it stays out of a file, the journal and a pod's log. */
+function isLogged(): boolean {
+  const { JOURNAL_STREAM, BELAY_LOGGED } = process.env;
+  const stderr = fstatSync(2);
+  const isJournal = JOURNAL_STREAM === `${stderr.dev}:${stderr.ino}`;
+  return !process.stderr.isTTY && (stderr.isFile() || isJournal || !!BELAY_LOGGED);
+}
 
 async function up(options: Flags & { host: string; port: number }): Promise<void> {
   const [{ up }, { Teardown }] = await Promise.all([import('../main/up.ts'), import('../main/surroundings.ts')]);
@@ -17,7 +26,7 @@ async function up(options: Flags & { host: string; port: number }): Promise<void
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, stop);
 
   try {
-    const running = await up(
+    const { link, ...running } = await up(
       installationFolder(),
       options,
       (line) => progress(`${render.clock(Date.now())}  ${line}`),
@@ -29,6 +38,7 @@ async function up(options: Flags & { host: string; port: number }): Promise<void
         `Commands are not isolated (${isolation.why}): they can read Belay's state, and a halt may miss a process.`,
       );
     progress(trust.map(render.levelInForce).join('\n'));
+    progress(isLogged() ? '`belay dashboard` prints a link to the dashboard.' : `Dashboard (works once): ${link}`);
     result(options, running, () => `Belay is ready at ${url}`);
   } catch (error) {
     if (isStopping) return;
@@ -43,9 +53,18 @@ export function addLocalCommands(program: Command): void {
   program
     .command('up')
     .description('start the supervisor, the agent and, unless you have one, Temporal')
-    .option('--port <n>', 'where the API listens on 127.0.0.1 (default: any free port)', wholeNumber(0, 65_535))
-    .option('--host <address>', 'listen elsewhere; put TLS in front, since tokens pass through it', '127.0.0.1')
+    .option(
+      '--port <n>',
+      'where the API and the dashboard listen on 127.0.0.1 (default: any free port)',
+      wholeNumber(0, 65_535),
+    )
+    .option('--host <address>', 'listen elsewhere, behind the TLS proxy that `origin` in belay.yaml names', '127.0.0.1')
     .action((options) => up({ port: 0, ...options }));
+
+  program
+    .command('dashboard')
+    .description('print a link that signs you in to the dashboard, once and within ten minutes')
+    .action(async (flags: Flags) => result(flags, await post<{ url: string }>('/links'), ({ url }) => url));
 
   program
     .command('agent')

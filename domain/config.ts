@@ -190,6 +190,13 @@ export const Settings = keys({
   agents: z.int().min(0).max(32).default(1),
   ledger: text.optional(),
   logs: keys({ days: z.int().min(1).default(30), megabytes: z.int().min(1).default(1024) }).prefault({}),
+  origin: text
+    .refine(
+      (url) => /^https:\/\/[^/?#@]+\/?$/i.test(url) && URL.canParse(url),
+      'must be an HTTPS address with no path, such as https://belay.example.com.',
+    )
+    .transform((url) => new URL(url).origin)
+    .optional(),
   temporal: Temporal.optional(),
   defaults: z.record(z.string(), z.unknown()).nullish(),
   services: z.record(name, z.record(z.string(), z.unknown()).nullable()),

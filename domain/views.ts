@@ -1,5 +1,7 @@
 // What the HTTP API returns. Every surface renders these same snapshots.
 import type { Level } from './config.ts';
+import type { Permit } from './events.ts';
+import type { Role } from './people.ts';
 import type { Decision, Drill, Move, Rung, Standing } from './standing.ts';
 import {
   type Approval,
@@ -37,6 +39,10 @@ export interface StoryLine {
   tone: 'plain' | 'good' | 'bad' | 'waiting';
   text: string;
   details?: string[];
+  /** On the line that starts an action: its id, and the gate's ruling, unless it is the supervisor's own. */
+  action?: { id: string; title: string; permit?: Permit };
+  /** On a question: the rules that asked. */
+  rules?: string[];
 }
 
 export interface RunStory extends RunView {
@@ -67,14 +73,19 @@ export interface EnvironmentView {
   state: 'verified' | 'unverified' | 'drifted' | 'empty' | 'unknown';
   /** Where `belay rollback` would go. */
   rollbackTarget: string | null;
+  /** The open run that is at work here, or waits to be, and its step. */
+  incoming?: { run: string; sha: string; step: string; isWaiting: boolean };
 }
+
+export type HaltView = Omit<Halt, 'stopped'>;
+export const haltView = ({ scope, by, reason, at }: Halt): HaltView => ({ scope, by, reason, at });
 
 export interface ServiceView {
   service: string;
   level: Level;
   environments: EnvironmentView[];
   hold: { sha: string; reason: string } | null;
-  halt: Omit<Halt, 'stopped'> | null;
+  halt: HaltView | null;
   /** The open runs, or else the last one. */
   runs: RunView[];
   problem?: string;
@@ -133,6 +144,59 @@ export interface HaltReport {
 }
 
 export type Audit = { ok: boolean; entries: number; hash: string; problem?: string };
+
+export interface ChainView {
+  entries: number;
+  hash: string;
+  isChecking: boolean;
+  /** The last check since Belay started. */
+  last?: Audit & { at: string };
+}
+
+export type AuditEntry = { seq: number; at: string; run: string | null; type: string; body: string; hash: string };
+
+export interface AuditPage {
+  entries: (AuditEntry & { says: string })[];
+  /** What to pass as `before` to go on. A page may be empty and still have one. */
+  next: number | null;
+}
+
+export const MOST_EXPORTED = 100_000;
+
+export interface DeliveryFigures {
+  deployments: number;
+  failed: number;
+  unrestored: number;
+  perDay: number;
+  /** The times are medians. Null is no data. */
+  leadMs: number | null;
+  failureRate: number | null;
+  restoreMs: number | null;
+}
+
+export interface DeliveryView extends DeliveryFigures {
+  from: number;
+  /** The period was shortened, since it holds too many deployments. */
+  isCut: boolean;
+  days: { at: number; deployments: number; failed: number }[];
+  services: (DeliveryFigures & { service: string })[];
+  teams: ReviewView['teams'];
+}
+
+/** What every page shows. */
+export interface Summary {
+  person: { name: string; roles: readonly Role[] };
+  seq: number;
+  approvals: number;
+  decisions: number;
+  halts: HaltView[];
+  problems: string[];
+}
+
+/** The ledger has reached `seq`, and these runs have changed on the way. */
+export type News = { seq: number; runs: string[] | 'any' };
+/** News comes at least this often, so silence means a lost connection. */
+export const HEARTBEAT_MS = 5000;
 
 export const iso = (at: number): string => new Date(at).toISOString();
 

@@ -7,6 +7,7 @@ import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { serve } from '@hono/node-server';
 import { InputError, messageOf } from '../domain/errors.ts';
+import { inUrl } from '../supervisor/inbound/origins.ts';
 
 /** The token of whoever owns the folder. It stays the same across restarts. */
 export function ownerToken(stateDir: string): { name: string; token: string } {
@@ -35,7 +36,7 @@ export async function listen(
   await once(server, 'listening').catch((error) => {
     throw new InputError(`Port ${port} cannot be used (${messageOf(error)}). Choose another with --port.`);
   });
-  const url = `http://${host === '0.0.0.0' ? '127.0.0.1' : host}:${(server.address() as AddressInfo).port}`;
+  const url = `http://${['0.0.0.0', '::'].includes(host) ? '127.0.0.1' : inUrl(host)}:${(server.address() as AddressInfo).port}`;
   const file = join(stateDir, 'server.json');
   writeFileSync(file, JSON.stringify({ url, pid: process.pid }));
   return {

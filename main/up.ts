@@ -10,7 +10,11 @@ import type { TrustView } from '../domain/views.ts';
 import { SHUTDOWN } from '../supervisor/gate/flights.ts';
 import { createApi } from '../supervisor/inbound/api.ts';
 import { createHooks } from '../supervisor/inbound/hooks.ts';
+import { refuseIfExposed } from '../supervisor/inbound/origins.ts';
 import { trust } from '../supervisor/inbound/queries.ts';
+import { Sessions } from '../supervisor/inbound/sessions.ts';
+import { linkTo } from '../supervisor/inbound/sign-in.ts';
+import { createSite } from '../supervisor/inbound/site.ts';
 import { Tokens } from '../supervisor/inbound/tokens.ts';
 import { createMetrics } from '../supervisor/outbound/metrics.ts';
 import { Supervisor } from '../supervisor/supervisor.ts';
@@ -21,6 +25,7 @@ import { openChannels } from './channels.ts';
 import { Credentials } from './credentials.ts';
 import { evaluator } from './evaluation.ts';
 import { hasChangedOnDisk, prepareFolder, readInstallation } from './installation.ts';
+import { built } from './paths.ts';
 import { prune } from './pruning.ts';
 import { type RealWorld, realWorlds } from './real-world.ts';
 import { listen, ownerToken } from './serve.ts';
@@ -34,6 +39,8 @@ export interface Running {
   url: string;
   isolation: Sandbox['isolation'];
   trust: TrustView[];
+  /** A one-time link that signs the owner in to the dashboard. */
+  link: string;
 }
 
 export async function up(
@@ -44,6 +51,8 @@ export async function up(
 ): Promise<Running> {
   const installation = readInstallation(folder);
   const { config, policy, stateDir, fingerprints } = installation;
+  const exposure = { host: address.host, origin: config.origin };
+  refuseIfExposed(exposure);
   const credentials = new Credentials(config);
   const { redact } = credentials.secrets;
   const report = (line: string) => print(redact(line));
@@ -104,10 +113,12 @@ export async function up(
       hasChangedOnDisk(installation)
         ? 'belay.yaml, policy.yaml or evals/ has changed. Restart `belay up` to apply it.'
         : undefined;
+    const tokens = new Tokens(supervisor, owner);
+    const sessions = new Sessions(join(stateDir, 'sessions.json'), ledger.now);
     const api = createApi({
       supervisor,
       logs,
-      tokens: new Tokens(supervisor, owner),
+      access: { tokens, sessions, origin: config.origin },
       notice,
       redact,
       evaluate: runEvals,
@@ -119,12 +130,13 @@ export async function up(
       metrics,
       ...(await channels.start(supervisor, problems)),
     });
-    const server = await listen(stateDir, address, hooks.route('/', api).fetch);
+    const site = createSite(exposure, built('dashboard')).route('/', hooks).route('/', api);
+    const server = await listen(stateDir, address, site.fetch);
     teardown.add(async () => server.close());
     await supervisor.start();
     supervisor.keep(new Sweep('pruning', PRUNE_MS, (signal) => prune(stateDir, config, ledger, signal), report));
     await watchWorld(supervisor, worlds, report);
-    return server.url;
+    return { url: server.url, link: linkTo(config.origin ?? server.url, sessions.invite(tokens.ownerHash)) };
   };
   const driving = async (place: TemporalPlace) => {
     for (const agent of agents) void agent.keepAlive(sandbox, place, supervisor.stopping, report);
@@ -134,7 +146,7 @@ export async function up(
     ]);
     supervisor.drive(engine);
   };
-  const [url] = await Promise.all([serving(), temporal.then(driving)]);
+  const [served] = await Promise.all([serving(), temporal.then(driving)]);
 
   // Worth a short wait, so that the level that `belay up` prints is the one that will hold.
   const drill = supervisor.drills.holdIfDue().catch(() => {});
@@ -145,7 +157,7 @@ export async function up(
     report('The agent, policy or pipeline has changed, so the evals are running again.');
     runEvals.unasked().catch((error) => report(messageOf(error)));
   }
-  return { url, isolation: sandbox.isolation, trust: standing };
+  return { ...served, isolation: sandbox.isolation, trust: standing };
 }
 
 const subscriptionsOf = (worlds: Map<string, RealWorld>) =>

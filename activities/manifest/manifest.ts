@@ -38,6 +38,14 @@ export class Manifest {
     return this.source.commitFile({ path: this.path, title: this.titleFor(sha), action: id, onto, edit }, signal);
   }
 
+  /** What an action changed here. Unless its commit is known, it is looked for among the latest. */
+  async diffBy(action: string, known: string | undefined, signal: AbortSignal): Promise<string | undefined> {
+    const { source, path } = this;
+    const latest = known ? [] : await source.log({ to: await source.head(signal), path, most: 200 }, signal);
+    const commit = known ?? latest.find((each) => each.action === action)?.sha;
+    return commit && source.diff({ from: `${commit}^`, to: commit, path }, signal);
+  }
+
   titleFor(sha: string): string {
     return `Deploy ${short(sha)} of ${this.subject}`;
   }

@@ -1,4 +1,5 @@
 {{- if not .Values.config.ledger }}{{ fail "A pod keeps no files, so the ledger must be on Postgres. Set config.ledger." }}{{ end }}
+{{- if not .Values.config.origin }}{{ fail "Belay listens beyond loopback only behind TLS. Set config.origin." }}{{ end }}
 apiVersion: v1
 kind: ConfigMap
 metadata: { name: {{ .Release.Name }} }

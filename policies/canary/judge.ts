@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { CanaryRules, type CanaryVerdict, type Comparison, type Interval } from '../../domain/canary.ts';
+import type { Odds } from '../../domain/run-detail.ts';
 import { formatDuration } from '../../domain/text.ts';
 import { NOTHING, rateOf, sum } from './beta-binomial.ts';
 import { Evidence } from './evidence.ts';
@@ -67,6 +68,16 @@ export class Judge {
 
   get bakedShare(): number {
     return (this.baked * 1000) / this.rules.bake;
+  }
+
+  /** For people to watch: the odds against the canary on its worst metric, between their two bounds. */
+  get odds(): Odds {
+    const against = Math.max(...[...this.evidence.values()].map((evidence) => evidence.against));
+    return {
+      against: Math.min(against, Number.MAX_VALUE),
+      toPromote: DOUBT_TO_PROMOTE,
+      toRollBack: this.oddsToRollBack,
+    };
   }
 
   add({ seconds, metrics }: Interval): void {

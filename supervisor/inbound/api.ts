@@ -5,24 +5,26 @@ import type { Logs } from '../../activities/commands/logs.ts';
 import { InputError, messageOf } from '../../domain/errors.ts';
 import { serviceNamed } from '../../domain/parse-config.ts';
 import { NotEntitled } from '../../domain/people.ts';
-import { openApproval, type Scope } from '../../domain/state.ts';
+import type { Scope } from '../../domain/state.ts';
 import { answerApproval } from '../gate/approvals.ts';
 import { openApprovals } from '../gate/joint-approvals.ts';
-import { audit } from '../ledger/audit.ts';
 import type { Supervisor } from '../supervisor.ts';
+import { auditRoutes } from './audit-routes.ts';
 import { adopt, rollback } from './baselines.ts';
 import { type Evaluator, evalRoutes } from './eval-routes.ts';
+import { pageRoutes } from './page-routes.ts';
 import { preview } from './preview.ts';
-import { status, story } from './queries.ts';
+import { status } from './queries.ts';
 import { release, retry, runNamed } from './releases.ts';
-import { acting, body, parse, type SignedIn, whole, word } from './requests.ts';
-import type { Tokens } from './tokens.ts';
+import { acting, body, hasFlag, parse, type SignedIn, word } from './requests.ts';
+import { runRoutes } from './run-routes.ts';
+import { type Access, signInRoutes } from './sign-in.ts';
 import { trustRoutes } from './trust-routes.ts';
 
 export interface ApiParts {
   supervisor: Supervisor;
   logs: Logs;
-  tokens: Tokens;
+  access: Access;
   evaluate: Evaluator;
   /** Something that every caller should be told. */
   notice(): string | undefined;
@@ -38,19 +40,12 @@ const ScopeRequest = z.union([
   z.strictObject({ run: word }),
 ]);
 const HaltRequest = z.strictObject({ scope: ScopeRequest, reason: word.optional(), restore: z.boolean().optional() });
-const RunsQuery = z.strictObject({ service: word.optional(), limit: whole.min(1).max(100_000).default(100) });
 
-export function createApi({ supervisor, logs, tokens, evaluate, notice, redact }: ApiParts) {
+export function createApi({ supervisor, logs, access, evaluate, notice, redact }: ApiParts) {
   const { config, ledger, halts, glances } = supervisor;
+  const { tokens } = access;
   const api = new Hono<SignedIn>().basePath('/api');
 
-  api.use(async (c, next) => {
-    const person = tokens.identify(c.req.header('authorization')?.replace(/^Bearer /i, '') ?? '');
-    if (!person) return c.json({ error: 'That token is not valid. Check BELAY_TOKEN.' }, 401);
-    c.set('person', person);
-    c.header('belay-notice', notice());
-    return next();
-  });
   api.use(
     bodyLimit({ maxSize: 64 * 1024, onError: (c) => c.json({ error: 'The request is larger than 64 KiB.' }, 413) }),
   );
@@ -60,6 +55,12 @@ export function createApi({ supervisor, logs, tokens, evaluate, notice, redact }
       error instanceof NotEntitled ? 403 : error instanceof InputError ? 400 : 500,
     ),
   );
+
+  api.route('/', signInRoutes(access, ledger.installation));
+  api.use((c, next) => {
+    c.header('belay-notice', notice());
+    return next();
+  });
 
   async function existing(scope: Scope): Promise<Scope> {
     if ('service' in scope) serviceNamed(config, scope.service);
@@ -74,38 +75,16 @@ export function createApi({ supervisor, logs, tokens, evaluate, notice, redact }
     '/plan',
     async (c) => acting(c, 'operate') && c.json(await preview(supervisor, parse(ReleaseRequest, c.req.query()))),
   );
-  api.get('/audit', async (c) => c.json(await audit(ledger)));
+  api.route('/', auditRoutes(ledger));
   // Each comes with its evidence, so it counts as opened, unless the caller says that it shows none.
   api.get('/approvals', (c) => {
     const approvals = openApprovals(ledger);
-    if (c.req.query('peek') === undefined) for (const { id } of approvals) glances.show(c.var.person, id);
+    if (!hasFlag(c, 'peek')) for (const { id } of approvals) glances.show(c.var.person, id);
     return c.json(approvals);
   });
 
-  api.get('/runs', async (c) => {
-    const query = parse(RunsQuery, c.req.query());
-    const runs = await ledger.history.runs(query);
-    if (runs.length === 0 && query.service) serviceNamed(config, query.service);
-    return c.json(runs);
-  });
-  api.get('/runs/:id', async (c) => {
-    const run = await story(supervisor, c.req.param('id'), parse(whole.optional(), c.req.query('after')));
-    const approval = openApproval(ledger.get('run', run.id) ?? { approvals: [] });
-    for (const subject of [run.endedAt && run.id, approval?.id, approval?.joint]) {
-      if (subject) glances.show(c.var.person, subject);
-    }
-    return c.json(run);
-  });
-  api.get('/runs/:id/logs', async (c) => {
-    const { id } = await runNamed(supervisor, c.req.param('id'));
-    const started = (await ledger.history.entries(id)).flatMap(({ event }) =>
-      event.type === 'action.started' ? [event] : [],
-    );
-    const all = await Promise.all(
-      started.map(async ({ id, title }) => ({ action: id, title, output: await logs.read(id) })),
-    );
-    return c.json(all.filter(({ output }) => output));
-  });
+  api.route('/', runRoutes(supervisor, logs));
+  api.route('/', pageRoutes(supervisor, notice));
 
   api.post('/releases', async (c) => {
     const by = acting(c, 'operate').name;

@@ -1,32 +1,50 @@
 import type { Entry } from '../../domain/events.ts';
 import { FAINT, strengthOf } from '../../domain/fleet.ts';
+import type { RunDetail } from '../../domain/run-detail.ts';
 import { standingOf, vigilOf } from '../../domain/standing.ts';
 import {
   type EnvironmentState,
   environmentState,
   haltOver,
   hasDrifted,
+  openApproval,
   openRunsOf,
   type Run,
   serviceState,
 } from '../../domain/state.ts';
-import { type EnvironmentView, type RunStory, runView, type ServiceView, type TrustView } from '../../domain/views.ts';
+import {
+  type EnvironmentView,
+  haltView,
+  type RunStory,
+  runView,
+  type ServiceView,
+  type TrustView,
+} from '../../domain/views.ts';
 import { foldRun } from '../ledger/history.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { rollbackTarget } from './baselines.ts';
 import { runNamed } from './releases.ts';
+import { detailOf } from './run-detail.ts';
 import { storyOf } from './story.ts';
 
 /** Below the idle limits of proxies and clients. */
 const LONG_POLL_MS = 20_000;
 
 export async function status({ config, ledger, terms, branchWatches }: Supervisor): Promise<ServiceView[]> {
-  const views: ServiceView[] = [];
-  for (const { name: service, mode, environments } of config.services.values()) {
-    const { hold, latest } = serviceState(ledger, service);
-    const open = openRunsOf(ledger, service).map(runView);
+  const services = [...config.services.values()];
+  const ids = services.flatMap(({ name }) => serviceState(ledger, name).latest ?? []);
+  const latest = new Map((await ledger.history.runsNamed(ids)).map((run) => [run.service, run]));
+  const findings = ledger
+    .all('finding')
+    .map((finding) => ({ ...finding, strength: strengthOf(finding, ledger.now()) }))
+    .filter(({ strength }) => strength >= FAINT)
+    .map(({ about, scope, evidence, run, strength }) => ({ about, scope, evidence, run, strength }));
+
+  return services.map(({ name: service, mode, environments }) => {
+    const open = openRunsOf(ledger, service);
     const halt = haltOver(ledger, service);
-    views.push({
+    const last = latest.get(service);
+    return {
       service,
       level: terms.trust(service, ledger).effective,
       environments: environments.map(({ name, production, url }) => {
@@ -38,23 +56,25 @@ export async function status({ config, ledger, terms, branchWatches }: Superviso
           live: state.running ?? null,
           state: conditionOf(state, mode === 'observe'),
           rollbackTarget: rollbackTarget(state) ?? null,
+          incoming: incomingTo(name, open),
         };
       }),
-      hold: hold ?? null,
-      halt: halt ? { scope: halt.scope, by: halt.by, reason: halt.reason, at: halt.at } : null,
-      runs: open.length > 0 || !latest ? open : await ledger.history.runs({ id: latest }),
-      findings: ledger
-        .all('finding')
-        .map((finding) => ({ ...finding, strength: strengthOf(finding, ledger.now()) }))
-        .filter(
-          ({ scope, strength }) =>
-            strength >= FAINT && environments.some((each) => (each.scope ?? each.name) === scope),
-        )
-        .map(({ about, scope, evidence, run, strength }) => ({ about, scope, evidence, run, strength })),
+      hold: serviceState(ledger, service).hold ?? null,
+      halt: halt ? haltView(halt) : null,
+      runs: open.length > 0 || !last ? open.map(runView) : [last],
+      findings: findings.filter(({ scope }) => environments.some((each) => (each.scope ?? each.name) === scope)),
       problem: branchWatches.get(service)?.problem,
-    });
+    };
+  });
+}
+
+function incomingTo(environment: string, open: Run[]): EnvironmentView['incoming'] {
+  for (const run of open) {
+    const action = openApproval(run)?.covers[0]?.action ?? run.waiting?.action ?? run.actions.at(-1)?.action;
+    if (action?.input.environment !== environment) continue;
+    return { run: run.id, sha: run.restoreTo?.[environment] ?? run.sha, step: action.name, isWaiting: !!run.waiting };
   }
-  return views;
+  return undefined;
 }
 
 function conditionOf(state: EnvironmentState, isObserved: boolean): EnvironmentView['state'] {
@@ -92,8 +112,20 @@ export async function story(supervisor: Supervisor, id: string, after?: number):
   }
 }
 
-async function storySince(supervisor: Supervisor, id: string, after: number): Promise<RunStory> {
+async function historyOf(supervisor: Supervisor, id: string): Promise<[Run, Entry[]]> {
   const entries = await supervisor.ledger.history.entries(id);
-  const run: Run = foldRun(entries) ?? (await runNamed(supervisor, id));
-  return { ...runView(run), spent: run.spent, story: storyOf(entries.filter(({ seq }) => seq > after)) };
+  return [foldRun(entries) ?? (await runNamed(supervisor, id)), entries];
+}
+
+const told = (run: Run, entries: Entry[]): RunStory => ({ ...runView(run), spent: run.spent, story: storyOf(entries) });
+
+async function storySince(supervisor: Supervisor, id: string, after: number): Promise<RunStory> {
+  const [run, entries] = await historyOf(supervisor, id);
+  const newer = entries.filter(({ seq }) => seq > after);
+  return told(run, newer);
+}
+
+export async function detailedStory(supervisor: Supervisor, id: string): Promise<RunDetail> {
+  const [run, entries] = await historyOf(supervisor, id);
+  return { ...told(run, entries), ...detailOf(supervisor, run, entries) };
 }

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { InputError } from '../../domain/errors.ts';
 import { type Person, type Role, requireRole } from '../../domain/people.ts';
 
-export type SignedIn = { Variables: { person: Person } };
+export type SignedIn = { Variables: { person: Person; isStillSignedIn(): boolean } };
 
 export const word = z.string().min(1).max(500);
 export const whole = z.coerce.number().int().nonnegative();
@@ -18,6 +18,8 @@ export function parse<T>(schema: z.ZodType<T>, value: unknown): T {
 
 export const body = async <T>(c: Context, schema: z.ZodType<T>): Promise<T> =>
   parse(schema, await c.req.json().catch(() => undefined));
+
+export const hasFlag = (c: Context, name: string): boolean => c.req.query(name) !== undefined;
 
 export function acting(c: Context<SignedIn>, role: Role): Person {
   requireRole(c.var.person, role);

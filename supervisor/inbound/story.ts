@@ -3,7 +3,8 @@ import type { Claim, Observation, Step } from '../../domain/protocol.ts';
 import { count, short } from '../../domain/text.ts';
 import { iso, type StoryLine, toneOf } from '../../domain/views.ts';
 
-type Line = Pick<StoryLine, 'phase' | 'text' | 'details'> & Partial<Pick<StoryLine, 'tone' | 'claim'>>;
+type Line = Pick<StoryLine, 'phase' | 'text' | 'details'> &
+  Partial<Pick<StoryLine, 'tone' | 'claim' | 'action' | 'rules'>>;
 
 /** A run's entries as people read them. */
 export const storyOf = (entries: Entry[]): StoryLine[] =>
@@ -40,13 +41,14 @@ function linesOf(event: Event): Line[] {
     case 'agent.claimed':
       return event.claims.map((claim) => ({ ...lineOfClaim(claim), claim: true }));
     case 'action.started': {
-      const { permit, effect } = event;
+      const { id, title, permit, effect } = event;
       const leave = permit?.approval
         ? `approved by ${permit.approval.by}`
         : permit
           ? `allowed at ${permit.level} by ${permit.rules.join(', ')}`
           : 'by the supervisor';
-      return [{ phase: 'act', text: effect === 'change' || !permit ? `${event.title} (${leave})` : event.title }];
+      const text = effect === 'change' || !permit ? `${title} (${leave})` : title;
+      return [{ phase: 'act', text, action: { id, title, permit } }];
     }
     case 'action.refused':
       return [{ phase: 'gate', tone: 'bad', text: `refused to ${event.title}: ${event.why}` }];
@@ -59,7 +61,8 @@ function linesOf(event: Event): Line[] {
       ];
     case 'approval.requested': {
       const text = `asks to ${event.covers[0]?.title}: belay approve ${event.id}`;
-      return [{ phase: 'gate', tone: 'waiting', text, details: event.reasons.map(({ why }) => why) }];
+      const [details, rules] = [event.reasons.map(({ why }) => why), event.reasons.map(({ rule }) => rule)];
+      return [{ phase: 'gate', tone: 'waiting', text, details, rules }];
     }
     case 'run.glass-broken':
       return [

@@ -5,12 +5,12 @@ import type { Token } from '../../domain/state.ts';
 import { iso, type TokenView } from '../../domain/views.ts';
 import type { Supervisor } from '../supervisor.ts';
 
-const hashOf = (secret: string): string => createHash('sha256').update(secret).digest('hex');
+export const hashOf = (secret: string): string => createHash('sha256').update(secret).digest('hex');
 const viewOf = ({ id, person, at }: Token): TokenView => ({ id, person, createdAt: iso(at) });
 
 /** Personal tokens. The ledger keeps only their hashes. */
 export class Tokens {
-  private readonly ownerHash: string;
+  readonly ownerHash: string;
 
   constructor(
     private readonly supervisor: Pick<Supervisor, 'config' | 'ledger'>,
@@ -20,8 +20,7 @@ export class Tokens {
   }
 
   /** Roles are read from the config each time, so taking a person out of it ends their tokens. */
-  identify(secret: string): Person | undefined {
-    const hash = hashOf(secret);
+  holderOf(hash: string): Person | undefined {
     const { name } = this.owner;
     if (hash === this.ownerHash) return { ...this.personNamed(name), name, roles: ROLES, isOwner: true };
     const token = this.supervisor.ledger.get('token', hash);

@@ -14,6 +14,9 @@ export async function audit(ledger: Ledger): Promise<Audit> {
   const { db } = ledger.store;
   const replayed = blankDraft();
   const endedViews = new Map<string, string>();
+  /** Runs to look at again while nothing is being written. */
+  const doubtful = new Set<string>();
+  let admitted = 0;
   const head = { entries: 0, hash: ledger.installation };
 
   /** True while there may be more. */
@@ -31,6 +34,8 @@ export async function audit(ledger: Ledger): Promise<Audit> {
       const entry = entryOf(row);
       apply(replayed, entry);
       const run = isRunEvent(entry.event) ? replayed.get('run', entry.event.run) : undefined;
+      if (run) doubtful.add(run.id);
+      if (entry.event.type === 'run.admitted') admitted++;
       if (run?.ended) {
         endedViews.set(run.id, JSON.stringify(runView(run)));
         // Only a halted run can open again, so the others need not stay in memory.
@@ -41,28 +46,48 @@ export async function audit(ledger: Ledger): Promise<Audit> {
     return rows.length === PAGE;
   }
 
+  const expectedView = (id: string) => {
+    const run = replayed.get('run', id);
+    return run ? JSON.stringify(runView(run)) : endedViews.get(id);
+  };
+  const runs = db.selectFrom('runs').select(['id', 'view']);
+
+  /** Notes each listed run that is not as replayed. It may only have moved on since. */
+  async function compareRuns(): Promise<void> {
+    for (let after: string | undefined = ''; after !== undefined; await setImmediate()) {
+      const rows: { id: string; view: string }[] = await runs
+        .where('id', '>', after)
+        .orderBy('id')
+        .limit(PAGE)
+        .execute();
+      for (const { id, view } of rows) if (expectedView(id) !== view) doubtful.add(id);
+      after = rows[PAGE - 1]?.id;
+    }
+  }
+
   try {
-    // Page by page, so that a long history delays no halt; only the end needs writers to wait.
+    // Page by page, so that a long history delays no halt; only what was written meanwhile needs writers to wait.
     while (await replayPage()) await setImmediate();
-    const { stored, runs } = await ledger.write(async () => {
+    doubtful.clear();
+    await compareRuns();
+    const stored = await ledger.write(async () => {
       while (await replayPage());
-      return {
-        stored: await db.selectFrom('documents').selectAll().execute(),
-        runs: await db.selectFrom('runs').select(['id', 'view']).execute(),
-      };
+      for (const id of doubtful) {
+        const row = await runs.where('id', '=', id).executeTakeFirst();
+        if (row?.view !== expectedView(id)) throw new Error(`run ${id} does not match its entries`);
+      }
+      const listed = await db.selectFrom('runs').select(db.fn.countAll().as('count')).executeTakeFirstOrThrow();
+      if (Number(listed.count) !== admitted) throw new Error('run list does not match its entries');
+      return db.selectFrom('documents').selectAll().execute();
     });
-    compareDocuments(replayed, stored);
-    for (const [id, run] of replayed.changes.run) if (run) endedViews.set(id, JSON.stringify(runView(run)));
-    const wrong = runs.find(({ id, view }) => endedViews.get(id) !== view);
-    if (wrong || runs.length !== endedViews.size)
-      throw new Error(`run ${wrong?.id ?? 'list'} does not match its entries`);
+    await compareDocuments(replayed, stored);
     return { ok: true, ...head };
   } catch (error) {
     return { ok: false, ...head, problem: messageOf(error) };
   }
 }
 
-function compareDocuments(replayed: Draft, stored: { kind: string; key: string; body: string }[]): void {
+async function compareDocuments(replayed: Draft, stored: { kind: string; key: string; body: string }[]): Promise<void> {
   const bodies = new Map(stored.map(({ kind, key, body }) => [`${kind} ${key}`, body]));
   for (const kind of STORED_KINDS) {
     for (const [key, document] of replayed.changes[kind]) {
@@ -73,6 +98,7 @@ function compareDocuments(replayed: Draft, stored: { kind: string; key: string; 
           : isDeepStrictEqual(JSON.parse(body), JSON.parse(JSON.stringify(document ?? null)));
       if (!same) throw new Error(`the stored state of ${kind} ${key} does not match the entries`);
       bodies.delete(`${kind} ${key}`);
+      if (bodies.size % 20 === 0) await setImmediate();
     }
   }
   const [extra] = bodies.keys();

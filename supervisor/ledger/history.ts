@@ -1,10 +1,14 @@
+import { setImmediate } from 'node:timers/promises';
 import type { Entry } from '../../domain/events.ts';
 import { DRILLS } from '../../domain/standing.ts';
 import type { Run } from '../../domain/state.ts';
 import type { RunView } from '../../domain/views.ts';
+import type { Milestone } from '../../policies/delivery.ts';
 import { isRunEvent } from './apply.ts';
 import { applyToRun } from './apply-to-run.ts';
 import { type Database, entryOf } from './tables.ts';
+
+const STRIDE = 4000;
 
 /** Reads what is no longer kept in memory. */
 export class History {
@@ -33,14 +37,48 @@ export class History {
   }
 
   /** Newest first. Drills are listed only when asked for. */
-  async runs(filter: { id?: string; service?: string; sha?: string; limit?: number }): Promise<RunView[]> {
+  async runs(filter: {
+    id?: string;
+    service?: string;
+    sha?: string;
+    before?: string;
+    limit?: number;
+  }): Promise<RunView[]> {
     let query = this.db.selectFrom('runs').select('view').orderBy('seq', 'desc');
     for (const column of ['id', 'service', 'sha'] as const) {
       if (filter[column] !== undefined) query = query.where(column, '=', filter[column]);
     }
+    if (filter.before)
+      query = query.where('seq', '<', this.db.selectFrom('runs').select('seq').where('id', '=', filter.before));
     if (!filter.id && !filter.service) query = query.where('service', '!=', DRILLS);
     const rows = await (filter.limit ? query.limit(filter.limit) : query).execute();
     return rows.map(({ view }) => JSON.parse(view));
+  }
+
+  async runsNamed(ids: string[]): Promise<RunView[]> {
+    if (ids.length === 0) return [];
+    const rows = await this.db.selectFrom('runs').select('view').where('id', 'in', ids).execute();
+    return rows.map(({ view }) => JSON.parse(view));
+  }
+
+  /** When the first entry was written. */
+  async began(): Promise<number | undefined> {
+    return (await this.db.selectFrom('events').select('at').where('seq', '=', 1).executeTakeFirst())?.at;
+  }
+
+  /** About the newest `most` in environments of these names, back to `since`. Oldest first. */
+  async milestones(environments: string[], since: number, most: number): Promise<Milestone[]> {
+    const found: (Milestone & { seq: number })[] = [];
+    const query = this.db.selectFrom('milestones').selectAll().where('environment', 'in', environments);
+    // A stride at a time, so that a long history delays no halt.
+    for (let isMore = environments.length > 0; isMore && found.length < most; await setImmediate()) {
+      const last = found.at(-1);
+      const older = last ? query.where('seq', '<', last.seq) : query;
+      const rows = (await older.orderBy('seq', 'desc').limit(STRIDE).execute()).filter(({ at }) => at >= since);
+      found.push(...rows);
+      isMore = rows.length === STRIDE;
+    }
+    return found.reverse();
   }
 }
 

@@ -1,11 +1,11 @@
 import { EventEmitter } from 'node:events';
 import type { Entry, Event } from '../../domain/events.ts';
 import { Serial } from '../../domain/serial.ts';
-import type { Documents, Run, State } from '../../domain/state.ts';
+import { type Documents, type Run, type State, serviceState } from '../../domain/state.ts';
 import { runView } from '../../domain/views.ts';
 import { Draft, emptyShelves } from './draft.ts';
 import { History } from './history.ts';
-import { chained, type Database, type Dialect, prepareTables } from './tables.ts';
+import { chained, type Database, type Dialect, prepareTables, type Tables } from './tables.ts';
 
 export interface Store {
   db: Database;
@@ -85,6 +85,10 @@ export class Ledger extends EventEmitter<{ written: [entries: Entry[], after: St
     return this.head.seq;
   }
 
+  get lastHash(): string {
+    return this.head.hash;
+  }
+
   /** A run whether open or ended. */
   async run(id: string): Promise<Run | undefined> {
     return this.get('run', id) ?? this.history.run(id);
@@ -117,7 +121,8 @@ export class Ledger extends EventEmitter<{ written: [entries: Entry[], after: St
     this.store.unlock();
   }
 
-  private persist({ entries, changes }: Draft): Promise<Ledger['head']> {
+  private persist(draft: Draft): Promise<Ledger['head']> {
+    const { entries, changes } = draft;
     return this.store.db.transaction().execute(async (db) => {
       let { seq, hash } = this.head;
       for (const { at, event } of entries) {
@@ -128,6 +133,8 @@ export class Ledger extends EventEmitter<{ written: [entries: Entry[], after: St
           .insertInto('events')
           .values({ ...row, hash })
           .execute();
+        const milestone = milestoneOf({ seq, at, event }, draft);
+        if (milestone) await db.insertInto('milestones').values(milestone).execute();
       }
       for (const run of changes.run.values()) await this.persistRun(db, run as Run, entries);
       for (const kind of STORED_KINDS) {
@@ -162,6 +169,15 @@ export class Ledger extends EventEmitter<{ written: [entries: Entry[], after: St
       }
     }
   }
+}
+
+/** A change of what an environment runs, for the delivery figures. */
+function milestoneOf({ seq, at, event }: Entry, state: State): Tables['milestones'] | undefined {
+  const type = /^environment\.(deploying|untouched|verified|adopted|restored)$/.exec(event.type)?.[1];
+  if (!type || !('environment' in event)) return undefined;
+  const { service, environment, run = null } = event;
+  const merged = type === 'verified' ? serviceState(state, service).unreleased?.[0] : undefined;
+  return { seq, at, service, environment, type, run, sha: 'sha' in event ? event.sha : null, merged: merged ?? null };
 }
 
 async function persistDocument(db: Database, kind: string, key: string, document: unknown): Promise<void> {

@@ -2,14 +2,16 @@ import { createHash, randomBytes } from 'node:crypto';
 import { type Kysely, sql } from 'kysely';
 import { InputError } from '../../domain/errors.ts';
 import type { Entry } from '../../domain/events.ts';
+import type { Milestone } from '../../policies/delivery.ts';
 
 export const FORMAT = 1;
 
-/** `events` is the truth. `runs` and `documents` are derived from it, so that start-up need not read history. */
+/** `events` is the truth. The others are derived from it, so that start-up and the figures need not read history. */
 export interface Tables {
   meta: { format: number; installation: string };
   events: { seq: number; at: number; run: string | null; body: string; hash: string };
   runs: { id: string; seq: number; service: string; sha: string; status: string; view: string };
+  milestones: Milestone & { seq: number };
   documents: { kind: string; key: string; body: string };
 }
 
@@ -53,6 +55,7 @@ async function create(db: Database, dialect: Dialect): Promise<void> {
     sql`create index runs_by_commit on runs (sha, service, seq)`,
     sql`create index runs_by_service on runs (service, seq)`,
     sql`create index runs_by_age on runs (seq)`,
+    sql`create table milestones (seq integer primary key, at bigint not null, service text not null, environment text not null, type text not null, sha text, run text, merged bigint)`,
     sql`create table documents (kind text not null, key text not null, body text not null, primary key (kind, key))`,
     ...APPEND_ONLY[dialect].map((statement) => sql.raw(statement)),
   ];

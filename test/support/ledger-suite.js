@@ -1,9 +1,11 @@
 // What the ledger must do on any database.
+import { setImmediate } from 'node:timers/promises';
 import { sql } from 'kysely';
 import { expect, test } from 'vitest';
 import { standingOf } from '../../domain/standing.ts';
 import { serviceState } from '../../domain/state.ts';
 import { audit } from '../../supervisor/ledger/audit.ts';
+import { search } from '../../supervisor/ledger/search.ts';
 
 const admitted = (run, title = 'A change') => ({
   type: 'run.admitted',
@@ -53,6 +55,45 @@ export function behavesAsALedger(newPlace) {
     expect(ledger.all('run')).toHaveLength(50);
     await ledger.append(admitted('later'));
     expect(await audit(ledger)).toMatchObject({ ok: true, entries: 51 });
+    await ledger.close();
+  });
+
+  test('finds text as it was typed, and pages runs and milestones', async () => {
+    const ledger = await (await newPlace())();
+    const titles = ['100% "Sure"', '100 sure', 'C:\\Temp_1', 'Über 🧗'];
+    await ledger.append(...titles.map((title, index) => admitted(`run${index}`, title)));
+    const found = async (query) => {
+      const runs = [];
+      for await (const { entries } of search(ledger, query)) runs.push(...entries.map(({ run }) => run));
+      return runs;
+    };
+    for (const [index, text] of ['0% "sure', '100 S', 'c:\\temp_', 'über 🧗'].entries())
+      expect(await found({ text })).toEqual([`run${index}`]);
+    expect(await found({ text: 'sure', before: 2 })).toEqual(['run0']);
+    expect(await found({ run: 'run2' })).toEqual(['run2']);
+    expect(await ledger.history.runs({ before: 'run2', limit: 1 })).toMatchObject([{ id: 'run1' }]);
+
+    const verified = { type: 'environment.verified', service: 'shop', sha: 'a' };
+    await ledger.append({ ...verified, environment: 'staging' }, { ...verified, environment: 'live' });
+    expect(await ledger.history.milestones(['live'], 0, 10)).toMatchObject([
+      { type: 'verified', merged: ledger.get('run', 'run0').admittedAt },
+    ]);
+    await ledger.close();
+  });
+
+  test('passes its audit while it is being written, unless a listed run was changed', async () => {
+    const ledger = await (await newPlace())();
+    await ledger.append(...Array.from({ length: 210 }, (_, index) => admitted(`run${index}`)));
+    const auditing = audit(ledger);
+    for (let index = 0; index < 10; index++) {
+      await ledger.append(...ended(`run${index}`), admitted(`late${index}`));
+      await setImmediate();
+    }
+    expect(await auditing).toMatchObject({ ok: true });
+    await sql`update runs set view = '{}' where id = 'run99'`.execute(ledger.store.db);
+    expect((await audit(ledger)).problem).toContain('run99');
+    await sql`delete from runs where id = 'run99'`.execute(ledger.store.db);
+    expect((await audit(ledger)).problem).toContain('run list');
     await ledger.close();
   });
 

@@ -1,12 +1,13 @@
 import { Intervals } from '../../../activities/metrics/intervals.ts';
 import type { Metrics } from '../../../activities/metrics/metrics.ts';
-import type { Comparison } from '../../../domain/canary.ts';
 import type { CanaryConfig } from '../../../domain/config.ts';
 import type { ActionContext } from '../../../domain/context.ts';
 import { messageOf } from '../../../domain/errors.ts';
+import type { CanaryPoint } from '../../../domain/run-detail.ts';
 import type { Finding } from '../../../domain/state.ts';
 import { formatDuration, short } from '../../../domain/text.ts';
 import { pause, within } from '../../../domain/waiting.ts';
+import { NOTHING } from '../../../policies/canary/beta-binomial.ts';
 import { Judge, type Judgement } from '../../../policies/canary/judge.ts';
 import { weightFor } from '../../../policies/canary/ramp.ts';
 import { SHUTDOWN } from '../../gate/flights.ts';
@@ -40,10 +41,9 @@ async function rampAndWatch(
   const names = ['errors', ...(config.prometheus?.latency ? ['latency'] : []), ...Object.keys(config.custom)];
   const judge = new Judge(config, names);
   const intervals = new Intervals(names, config.latency.slowerThan);
-  const points: Details['canary']['points'] = [];
   const concluded = (judgement: Judgement) => ({
     ...judgement,
-    detail: { points, failed: judge.evidence.get('errors')?.whole.canary.bad ?? 0 },
+    detail: { failed: judge.evidence.get('errors')?.whole.canary.bad ?? 0 },
   });
 
   const clock = facts.world.clock ?? { now: () => performance.now(), pause };
@@ -63,7 +63,10 @@ async function rampAndWatch(
     readAt = clock.now();
     if (interval) {
       judge.add(interval);
-      points.push({ seconds: Math.round(judge.seconds), weight, ...(interval.metrics.errors as Comparison) });
+      const { stable = NOTHING, canary = NOTHING } = interval.metrics.errors ?? {};
+      const point: CanaryPoint = { seconds: judge.seconds, weight, stable, canary, odds: judge.odds };
+      // Noted one by one, so that people see it live and a halt loses none. A plot is no reason to stop judging.
+      context.remember(JSON.stringify(point)).catch(() => {});
       context.log(`${formatDuration(judge.seconds * 1000)} at ${weight}%: ${JSON.stringify(interval.metrics)}\n`);
     }
     // What cannot be seen now is not promoted on what was seen earlier.

@@ -28,7 +28,8 @@ export const updateManifest = inEnvironment({
     const update = async (): Promise<Finding> => {
       const commit = await manifest?.update(facts.run.sha, context);
       const how = commit ? `in commit ${short(commit)}` : 'already';
-      return { ok: true, result: 'updated', summary: `${manifest?.path} names ${short(facts.run.sha)} ${how}` };
+      const summary = `${manifest?.path} names ${short(facts.run.sha)} ${how}`;
+      return { ok: true, result: 'updated', summary, detail: { commit } };
     };
     return (await unlessAsInspected(environment, facts, context)) ?? orMalformed(update);
   },

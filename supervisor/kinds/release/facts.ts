@@ -1,6 +1,5 @@
 import { distinct, type PullRequest } from '../../../activities/forges/forge.ts';
 import type { Commit } from '../../../activities/git/source.ts';
-import type { Comparison } from '../../../domain/canary.ts';
 import type { Config, ServiceConfig } from '../../../domain/config.ts';
 import { InputError } from '../../../domain/errors.ts';
 import {
@@ -11,6 +10,7 @@ import {
   type StageProgress,
   UNTOUCHED,
 } from '../../../domain/release.ts';
+import type { TriagedTest } from '../../../domain/run-detail.ts';
 import {
   type EnvironmentState,
   environmentState,
@@ -75,8 +75,8 @@ export interface Details {
   };
   /** `retried` passed, but only at a later try of the test runner's own. */
   smoke: Trial & { retried: TestTally };
-  triage: Trial;
-  canary: { points: (Comparison & { seconds: number; weight: number })[]; failed: number };
+  triage: Trial & { judged?: TriagedTest[] };
+  canary: { failed: number };
   control: { sha: string; tests: TestTally };
   restore: Sighting & { to?: string };
 }

@@ -75,7 +75,7 @@ export async function rerun(
       ok: result === 'flaky',
       result,
       summary: `${headline} in ${environment}: ${some(shown.map(explain))}`,
-      detail: trial,
+      detail: { ...trial, judged: cases.slice(0, MOST_SUSPECTS).map(({ name: _, ...judged }) => judged) },
     });
     const regressions = cases.filter(({ verdict }) => verdict === 'regression');
     if (regressions.length > 0 || cases.length > MOST_SUSPECTS)
