@@ -8,6 +8,7 @@ const MAY_IMPORT = {
   evals: ['domain', 'policies', 'workflows', 'activities', 'supervisor'],
   main: ['domain', 'policies', 'workflows', 'activities', 'supervisor', 'evals'],
   cli: ['domain', 'policies', 'activities', 'main'],
+  dashboard: ['domain'],
 };
 
 const forbid = (name, from, to) => ({ name, severity: 'error', from: { path: from }, to });

@@ -3,6 +3,7 @@ import { cpus } from 'node:os';
 import { canary } from './canary/report.js';
 import { chaos } from './chaos.js';
 import { halts, releases } from './core.js';
+import { dashboard } from './dashboard.js';
 import { evals } from './evals.js';
 import { flakes } from './flakes.js';
 import { fleet } from './fleet.js';
@@ -20,6 +21,7 @@ const BENCHMARKS = {
   inbound: timings(inbound),
   fleet: timings(fleet),
   evals: timings(evals),
+  dashboard: timings(dashboard),
   canary,
   flakes,
   loops,

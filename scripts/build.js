@@ -1,9 +1,17 @@
 import { chmod, copyFile, cp, rm, writeFile } from 'node:fs/promises';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
+import * as vite from 'vite';
 
 process.chdir(`${import.meta.dirname}/..`);
 await rm('dist', { recursive: true, force: true });
+
+// Every asset is a file of its own, since the page's content security policy allows nothing inline.
+const dashboard = vite.build({
+  root: 'dashboard',
+  logLevel: 'warn',
+  build: { outDir: '../dist/dashboard', emptyOutDir: true, assetsInlineLimit: 0, reportCompressedSize: false },
+});
 
 // Split, so that a client command loads nothing of the supervisor.
 await build({
@@ -42,3 +50,4 @@ for (const [name, entry] of Object.entries({
   });
   await writeFile(`dist/${name}.js`, code);
 }
+await dashboard;

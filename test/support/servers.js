@@ -6,12 +6,14 @@ import { delimiter, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { execa } from 'execa';
 
-/** A real server's program: from PATH, or installed once from conda-forge. */
-export async function findProgram(name, condaPackage = name) {
-  const onPath = process.env.PATH.split(delimiter)
+export const onPath = (name) =>
+  process.env.PATH.split(delimiter)
     .map((folder) => join(folder, name))
     .find(existsSync);
-  if (onPath) return onPath;
+
+/** A real server's program: from PATH, or installed once from conda-forge. */
+export async function findProgram(name, condaPackage = name) {
+  if (onPath(name)) return onPath(name);
   const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'belay-tests');
   const prefix = join(cache, condaPackage);
   if (!existsSync(join(prefix, 'complete'))) {

@@ -1,0 +1,157 @@
+// The dashboard in real Chromium, against a real Belay with a long history.
+import { prepareFolder, readInstallation } from '../main/installation.ts';
+import { openLedger } from '../supervisor/ledger/sqlite.ts';
+import { launchBrowser } from '../test/support/browser.js';
+import { environment, Project } from '../test/support/project.js';
+import { figure, repeat, timed } from './measure.js';
+
+const MONTH_MS = 30 * 86_400_000;
+const RUNS_PER_WRITE = 200;
+const READS = [
+  '/summary',
+  '/status',
+  '/runs',
+  '/runs/s1-1?detail&peek',
+  '/approvals?peek',
+  '/review/next',
+  '/trust',
+  '/delivery',
+  '/audit/entries',
+  '/audit/entries?text=nowhere',
+];
+
+/** The outline of a release. One in twenty is rolled back in production. */
+function eventsOf(index, services) {
+  const service = `s${index % services}`;
+  const [run, sha] = [`${service}-${index}`, index.toString(16).padEnd(40, 'f')];
+  const isBad = index % 19 === 18;
+  const deploys = ['staging', 'production'].flatMap((environment, step) => {
+    const [id, where] = [`${run}/${step}`, { run, service, environment }];
+    const action = { name: 'deploy', input: { environment } };
+    const permit = { level: 'on-rails', rules: ['clean-release'] };
+    return [
+      { type: 'action.started', run, id, step, action, title: `deploy to ${environment}`, effect: 'change', permit },
+      { type: 'environment.deploying', ...where, sha },
+      { type: 'action.finished', run, id, finding: { ok: true, result: 'deployed', summary: 'the deploy finished' } },
+      isBad && step === 1
+        ? {
+            type: 'environment.restored',
+            ...where,
+            sha: Math.max(0, index - services)
+              .toString(16)
+              .padEnd(40, 'f'),
+          }
+        : { type: 'environment.verified', ...where, sha },
+    ];
+  });
+  const status = isBad ? 'rolled-back' : 'released';
+  return [
+    { type: 'run.admitted', run, kind: 'release', service, sha, title: `Change number ${index}`, trigger: 'merge' },
+    ...deploys,
+    { type: 'run.closing', run, cause: 'done', reason: 'the agent is done', restore: true },
+    {
+      type: 'run.ended',
+      run,
+      status,
+      reason: `it was ${status}`,
+      record: 'credit',
+      review: isBad ? 'hard' : 'routine',
+    },
+  ];
+}
+
+/** Runs `job` on a Belay whose ledger holds `runs` runs from the last month. */
+export async function withHistory(runs, services, job) {
+  const project = new Project();
+  const names = Array.from({ length: services }, (_, index) => [`s${index}`, {}]);
+  const defaults = {
+    repository: { url: '../shop.git', poll: '1h' },
+    ci: './ci.sh',
+    environments: ['staging', 'production'].map((name) => environment(name, { manifest: undefined })),
+  };
+  project.configure({ settings: { defaults, services: Object.fromEntries(names) } });
+  let browser;
+  try {
+    const installation = readInstallation(project.folder);
+    prepareFolder(installation);
+    const ledger = await openLedger(installation.stateDir);
+    for (let first = 0; first < runs; first += RUNS_PER_WRITE) {
+      ledger.now = () => Math.round(Date.now() - MONTH_MS * (1 - first / runs));
+      await ledger.append(
+        ...Array.from({ length: RUNS_PER_WRITE }, (_, each) => eventsOf(first + each, services)).flat(),
+      );
+    }
+    await ledger.close();
+    await project.up();
+    browser = await launchBrowser();
+    return await job(project, browser);
+  } finally {
+    await browser?.close();
+    await project.remove();
+  }
+}
+
+/** Runs in the page: the time of the frame after `text` first shows in `selector`. */
+function painted([selector, text]) {
+  window.paintedAt = new Promise((resolve) => {
+    const observer = new MutationObserver(() => {
+      if (!document.querySelector(selector)?.textContent.includes(text)) return;
+      observer.disconnect();
+      requestAnimationFrame(() => setTimeout(() => resolve({ clock: Date.now(), sinceLoad: performance.now() })));
+    });
+    observer.observe(document, { childList: true, subtree: true, characterData: true });
+  });
+}
+
+async function inTheBrowser(project, browser) {
+  const page = await browser.newPage();
+  await page.goto((await project.api('/links', {})).url);
+  await page.locator('.services').waitFor();
+  await page.addInitScript(painted, ['.services', 'Change number']);
+  await (await page.context().newCDPSession(page)).send('Network.setCacheDisabled', { cacheDisabled: true });
+  const loads = await repeat(20, async () => {
+    await page.reload();
+    return (await page.evaluate(() => window.paintedAt)).sinceLoad;
+  });
+  const events = await repeat(40, async (index) => {
+    await page.waitForTimeout(300);
+    const [path, text] = index % 2 ? ['/resume', 'hitl staging'] : ['/halt', 'halted'];
+    await page.evaluate(painted, ['.services > li', text]);
+    const began = Date.now();
+    await project.api(path, { scope: { all: true } });
+    return (await page.evaluate(() => window.paintedAt)).clock - began;
+  });
+  return [
+    figure('Dashboard at 10,000 runs: first paint of the overview', loads, { target: 500, judged: 0.95 }),
+    figure('… an event on screen', events, { target: 200, judged: 0.95 }),
+  ];
+}
+
+async function atScale(project) {
+  const read = async (path) => {
+    const { error } = await project.api(path);
+    if (error) throw new Error(`${path}: ${error}`);
+  };
+  const rows = [];
+  for (const path of READS)
+    rows.push(figure(`\`${path}\` at 100,000 runs`, await repeat(10, () => timed(() => read(path))), { target: 200 }));
+  let isVerified = false;
+  const verifying = timed(() => read('/audit')).finally(() => {
+    isVerified = true;
+  });
+  const halts = [];
+  while (!isVerified) {
+    halts.push(await timed(() => project.api('/halt', { scope: { service: 's0' } })));
+    await new Promise((resolve) => setTimeout(resolve, 100));
+  }
+  return [
+    ...rows,
+    figure('Verifying that ledger', [(await verifying) / 1000], { unit: 's' }),
+    figure('… a halt meanwhile', halts, { target: 200, judged: 1 }),
+  ];
+}
+
+export const dashboard = async () => [
+  ...(await withHistory(10_000, 50, inTheBrowser)),
+  ...(await withHistory(100_000, 500, atScale)),
+];
