@@ -31,7 +31,7 @@ export class Environment {
     return this;
   }
 
-  /** Customers: about 400 requests a second, for five minutes at most. */
+  /** Customers: about 400 requests a second, and after five minutes only while there is a canary to judge. */
   startTraffic() {
     const until = Date.now() + 300_000;
     let visits = 0;
@@ -40,7 +40,7 @@ export class Environment {
       if (statusCode !== 200) this.customers.failed++;
     };
     this.#traffic = setInterval(() => {
-      for (let each = 0; each < 4 && Date.now() < until; each++) {
+      for (let each = 0; each < 4 && (this.canary || Date.now() < until); each++) {
         get(this.url + VISITS[visits++ % VISITS.length], (answer) => tally(answer.resume())).on('error', tally);
       }
     }, 10);

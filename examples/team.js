@@ -1,5 +1,5 @@
 // The shop's team: a git repository, two environments, and a folder for Belay. Everything lives in one scratch folder.
-import { execFileSync, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
@@ -7,6 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout } from 'node:timers/promises';
+import { git, merge } from './git.js';
 import { Environment } from './host.js';
 
 const BELAY = join(import.meta.dirname, '../dist/belay.js');
@@ -45,34 +46,12 @@ export class Team {
   }
 
   git(...args) {
-    const settings = [
-      'user.name=Example',
-      'user.email=shop@example.com',
-      'commit.gpgsign=false',
-      'core.hooksPath=/dev/null',
-    ];
-    return execFileSync('git', [...settings.flatMap((setting) => ['-c', setting]), ...args], {
-      cwd: this.clone,
-      encoding: 'utf8',
-      stdio: 'pipe',
-    }).trim();
+    return git(this.clone, ...args);
   }
 
-  /** Changes shop.js on a branch, merges that, and returns the run that Belay starts for it. */
+  /** Merges a change, and returns the run that Belay starts for it. */
   async merge(title, ...replacements) {
-    this.git('pull', '--ff-only', '../shop.git', 'main');
-    this.git('switch', '-C', 'change');
-    const file = join(this.clone, 'shop.js');
-    writeFileSync(
-      file,
-      replacements.reduce((code, [from, to]) => code.replace(from, to), readFileSync(file, 'utf8')),
-    );
-    this.git('commit', '-am', title);
-    this.git('switch', 'main');
-    this.git('merge', '--no-ff', '-m', title, 'change');
-    this.git('push', '../shop.git', 'main');
-    const sha = this.git('rev-parse', 'HEAD');
-    console.log(`$ git merge && git push   # ${sha.slice(0, 7)} "${title}"`);
+    const sha = merge(this.clone, title, (code) => replacements.reduce((code, pair) => code.replace(...pair), code));
     return this.until(async () => (await this.ask('runs')).find((run) => run.sha === sha));
   }
 
@@ -116,7 +95,8 @@ export class Team {
   }
 
   async tearDown() {
-    this.supervisor?.kill();
+    // Ctrl-C in a terminal reaches Belay too, and this may then be called twice.
+    if (!this.supervisor?.killed) this.supervisor?.kill();
     await this.stopped;
     for (const environment of [this.staging, this.production]) environment?.close();
     rmSync(this.root, { recursive: true, force: true });

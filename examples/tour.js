@@ -1,5 +1,8 @@
 // `npm start`: real merges to a real repository, released by Belay through its ordinary CLI.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { FAULTS } from './git.js';
 import { Team } from './team.js';
 
 const team = new Team();
@@ -41,14 +44,13 @@ async function tour() {
   await expectStatus(flaky, 'released');
 
   chapter('4. A regression passes CI, is caught in staging, and is rolled back.');
-  const bug = ["totalOf(query.getAll('item'))", "totalOf([query.get('item')])"];
+  const { bad: bug, subtle } = FAULTS;
   const regression = await team.merge('Simplify checkout', bug);
   await team.belay('show', regression.id, '--watch');
   await expectStatus(regression, 'rolled-back');
   await visitProduction('/checkout?item=rope&item=chalk');
 
   chapter('5. A fault passes every test. Real traffic finds it while it is still a canary.');
-  const subtle = ["query.get('q') ?? ''", "query.get('q').toLowerCase()"];
   const canary = await team.merge('Fix checkout, and search in any case', bug.toReversed(), subtle);
   await team.belay('show', canary.id, '--watch');
   await expectStatus(canary, 'rolled-back');
@@ -56,10 +58,7 @@ async function tour() {
   console.log(`\nThe shop's customers have made ${served} requests so far, and ${failed} of them failed.`);
 
   chapter('6. After a rollback the next release asks. Its deploy hangs, and a person halts it.');
-  const hanging = await team.merge('Fix search, and warm the cache', subtle.toReversed(), [
-    'WARM_UP_MS = 0',
-    'WARM_UP_MS = 600_000',
-  ]);
+  const hanging = await team.merge('Fix search, and warm the cache', subtle.toReversed(), FAULTS.hanging);
   await team.belay('approve', (await team.until(async () => (await team.ask('approvals'))[0])).id);
   await team.until(() => team.staging.starting);
   await team.belay('halt', hanging.id, '--restore');
@@ -79,9 +78,31 @@ async function tour() {
 docs/getting-started.md walks through it.`);
 }
 
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => team.tearDown().then(() => process.exit(1)));
+async function handOver() {
+  const merge = `node '${join(import.meta.dirname, 'merge.js')}' '${team.clone}'`;
+  chapter('The shop and Belay are still running. Try them yourself.');
+  console.log(`Dashboard (works once): ${(await team.ask('dashboard')).url}
+
+In another terminal, merge a change and watch it go:
+
+  ${merge} good
+  ${merge} bad
+
+\`bad\` fails in staging, \`subtle\` in the canary, and \`hanging\` waits for you to halt it. Or edit shop.js in
+that clone, and push main to ../shop.git. Enter prints a new link, and Ctrl-C stops and removes everything.`);
+  const printLink = () => team.belay('dashboard');
+  process.stdin.on('data', printLink);
+  await Promise.race([team.stopped, once(process.stdin, 'end')]);
+  process.stdin.off('data', printLink).pause();
+}
+
+let isOver = false;
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'])
+  process.once(signal, () => team.tearDown().then(() => process.exit(isOver ? 0 : 1)));
 try {
   await tour();
+  isOver = true;
+  if (process.stdin.isTTY && process.stdout.isTTY) await handOver();
 } catch (error) {
   console.error(error.message);
   process.exitCode = 1;
