@@ -13,6 +13,7 @@ const READS = [
   '/runs',
   '/runs/s1-1?detail&peek',
   '/approvals?peek',
+  '/review',
   '/review/next',
   '/trust',
   '/delivery',

@@ -1,10 +1,10 @@
-import { Component, type ReactNode, useEffect, useRef, useState } from 'react';
-import type { Summary } from '../domain/views.ts';
+import { Component, type ReactNode, useEffect, useRef } from 'react';
+import { HEARTBEAT_MS, type Summary } from '../domain/views.ts';
 import { Banners, ConnectionBanner, Receipt } from './banners.tsx';
 import { signOut } from './data/api.ts';
 import { followNews } from './data/news.ts';
 import { to, useRoute } from './data/route.ts';
-import { SummaryContext, useAction } from './data/use-action.ts';
+import { NO_SUMMARY, SummaryContext, useAction } from './data/use-action.ts';
 import { useView } from './data/use-view.ts';
 import { Halt } from './halt.tsx';
 import icon from './icon.svg';
@@ -15,7 +15,7 @@ import { Overview } from './pages/overview.tsx';
 import { Review } from './pages/review.tsx';
 import { Runs } from './pages/runs.tsx';
 import { Trust } from './pages/trust.tsx';
-import { Empty, Loaded } from './parts/layout.tsx';
+import { Empty } from './parts/layout.tsx';
 
 interface Page {
   path: string;
@@ -49,13 +49,14 @@ function reveal(link: HTMLElement | null): void {
   link?.parentElement?.scrollTo({ left: link.offsetLeft - innerWidth / 2 });
 }
 
-function Frame({ summary }: { summary: Summary }) {
+export function Shell() {
+  // The page and the halt button do not wait for it.
+  const summary = useView<Summary>('/summary', { everyMs: HEARTBEAT_MS }).data ?? NO_SUMMARY;
   const [path, subject] = useRoute();
   const page = PAGES.find((each) => each.path === path) ?? HOME;
-  const [firstSeq] = useState(summary.seq);
   const [act] = useAction();
   const main = useRef<HTMLElement>(null);
-  useEffect(() => followNews(firstSeq), [firstSeq]);
+  useEffect(followNews, []);
   useEffect(() => {
     document.title = `${summary.approvals > 0 ? `(${summary.approvals}) ` : ''}${subject ?? page.name} · Belay`;
   }, [summary.approvals, subject, page]);
@@ -102,9 +103,4 @@ function Frame({ summary }: { summary: Summary }) {
       <Receipt />
     </SummaryContext>
   );
-}
-
-export function Shell() {
-  const view = useView<Summary>('/summary', { everyMs: 5000 });
-  return <Loaded view={view}>{(summary) => <Frame summary={summary} />}</Loaded>;
 }

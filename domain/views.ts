@@ -186,7 +186,6 @@ export interface DeliveryView extends DeliveryFigures {
 /** What every page shows. */
 export interface Summary {
   person: { name: string; roles: readonly Role[] };
-  seq: number;
   approvals: number;
   decisions: number;
   halts: HaltView[];

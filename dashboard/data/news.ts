@@ -1,6 +1,6 @@
 // The one event stream, and whether it can be believed.
 import { HEARTBEAT_MS, type News } from '../../domain/views.ts';
-import { request } from './api.ts';
+import { query, request } from './api.ts';
 import { store } from './store.ts';
 
 const RETRY_MS = 1000;
@@ -13,9 +13,9 @@ export const useStaleSince = staleSince.useValue;
 /** Each is told of every message. `isNew` is false for a mere heartbeat. */
 export const listeners = new Set<(news: News, isNew: boolean) => void>();
 
-async function listen(after: number, signal: AbortSignal, hear: (news: News) => void): Promise<void> {
+async function listen(after: number | undefined, signal: AbortSignal, hear: (news: News) => void): Promise<void> {
   // Not EventSource, which can send no header and does not notice a connection that has gone silent.
-  const { body } = await request(`/events?after=${after}`, { signal });
+  const { body } = await request(`/events${query({ after })}`, { signal });
   const reader = (body as NonNullable<typeof body>).pipeThrough(new TextDecoderStream()).getReader();
   let partial = '';
   for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
@@ -25,8 +25,9 @@ async function listen(after: number, signal: AbortSignal, hear: (news: News) => 
   }
 }
 
-/** Follows the ledger from `seq` until the returned function is called. */
-export function followNews(seq: number): () => void {
+/** Follows the ledger until the returned function is called. Each new connection goes on from the last one's place. */
+export function followNews(): () => void {
+  let seq: number | undefined;
   let heardAt = Date.now();
   let hangUp = () => {};
 

@@ -4,8 +4,15 @@ import type { Role } from '../../domain/people.ts';
 import type { Summary } from '../../domain/views.ts';
 import { store } from './store.ts';
 
-export const SummaryContext = createContext<Summary | undefined>(undefined);
-export const useSummary = () => use(SummaryContext) as Summary;
+export const NO_SUMMARY: Summary = {
+  person: { name: '', roles: [] },
+  approvals: 0,
+  decisions: 0,
+  halts: [],
+  problems: [],
+};
+export const SummaryContext = createContext(NO_SUMMARY);
+export const useSummary = () => use(SummaryContext);
 
 /** Only for what to offer. The API decides. */
 export const useRole = (role: Role): boolean => useSummary().person.roles.includes(role);

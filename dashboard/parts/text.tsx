@@ -54,7 +54,7 @@ export function Ago({ at }: { at: string | number }) {
   const ms = Date.now() - date.getTime();
   const span = formatDuration(Math.abs(ms)).replace(/\.\d/, '');
   return (
-    <time dateTime={date.toISOString()} title={date.toLocaleString()}>
+    <time dateTime={date.toISOString()} title={date.toString()}>
       {Math.abs(ms) < 10_000 ? 'just now' : ms > 0 ? `${span} ago` : `in ${span}`}
     </time>
   );

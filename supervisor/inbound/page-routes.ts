@@ -20,7 +20,6 @@ export function pageRoutes(supervisor: Supervisor, notice: () => string | undefi
   function summary({ name, roles }: SignedIn['Variables']['person']): Summary {
     return {
       person: { name, roles },
-      seq: ledger.lastSeq,
       approvals: openApprovals(ledger).length,
       decisions: reviews().reduce((sum, { decisions }) => sum + decisions.length, 0),
       halts: ledger.all('halt').map(haltView),

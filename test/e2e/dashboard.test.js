@@ -1,5 +1,5 @@
 // One Belay and one browser, taken through a day's work. Each step goes on from the last.
-import { readdirSync, readFileSync } from 'node:fs';
+import { appendFileSync, readdirSync, readFileSync } from 'node:fs';
 import { get } from 'node:http';
 import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
@@ -59,6 +59,7 @@ describeWithBrowser('the dashboard', () => {
     [browser] = await Promise.all([launchBrowser(), project.up()]);
     link = await eventually('the link', () => /works once\): (\S+)\n/.exec(project.console)?.[1]);
     page = await browser.newPage();
+    page.setDefaultTimeout(60_000);
     page.on('pageerror', (error) => trouble.push(error.message));
     page.on('dialog', (dialog) => trouble.push(dialog.message()));
     page.on('console', (message) => /Content Security|Trusted/i.test(message.text()) && trouble.push(message.text()));
@@ -93,6 +94,7 @@ describeWithBrowser('the dashboard', () => {
       });
     const tries = [{}, { host: 'other.test' }, { origin: 'https://other.test' }, { 'sec-fetch-site': 'cross-site' }];
     expect(await Promise.all(tries.map(statusWith))).toEqual([200, 403, 403, 403]);
+    expect((await project.belay('up', '--host', '0.0.0.0')).stderr).toContain('without TLS');
   });
 
   test('shows a release as it happens, with hostile text as text', async () => {
@@ -187,8 +189,11 @@ describeWithBrowser('the dashboard', () => {
   test('says when the connection drops, and catches up after a restart', async () => {
     await project.down();
     await see('Connection lost');
+    const resumed = page.waitForResponse(/api\/events\?after=[1-9]/, { timeout: 0 });
+    appendFileSync(join(project.folder, 'belay.yaml'), 'origin: https://belay.test\n');
     await project.up('--port', new URL(project.url).port);
     await project.api('/halt', { scope: { service: 'shop' }, reason: 'while you were away' });
+    await resumed;
     await see('while you were away');
     expect(await page.getByText('Connection lost').count()).toBe(0);
   });
@@ -203,8 +208,15 @@ describeWithBrowser('the dashboard', () => {
     await project.api(`/tokens/${id}/revoke`, {});
     await see('Sign in to Belay');
 
-    await page.goto((await project.json('dashboard')).url);
+    await page.goto((await project.json('dashboard')).url.replace('https://belay.test', project.url));
     await see('Resume');
     expect(trouble).toEqual([]);
+  });
+
+  test('behind TLS, links lead to the origin and the cookie is secure', async () => {
+    const [origin, code] = (await project.api('/links', {})).url.split('/#/sign-in/');
+    const request = { method: 'POST', headers: { origin }, body: JSON.stringify({ code }) };
+    const { headers } = await fetch(`${project.url}/api/session`, request);
+    expect([origin, headers.get('set-cookie')]).toEqual(['https://belay.test', expect.stringContaining('Secure')]);
   });
 });
