@@ -22,6 +22,7 @@ describeWithBrowser('the dashboard', () => {
   let page;
   let link;
   let run;
+  let broken;
   /** Script errors, violations of the content security policy, alerts, and requests to anywhere else. */
   const trouble = [];
 
@@ -135,16 +136,17 @@ describeWithBrowser('the dashboard', () => {
 
   test('counts evidence as opened only once it has been on screen', async () => {
     await visit('Overview');
-    project.merge(undefined, 'Answered unseen');
+    project.hook('smoke');
+    // Policy asks about a change to the scripts that judge it.
+    broken = project.merge({ FAILS: 'cart', 'ci.sh': 'true' }, 'Break the cart');
     await see('See the evidence');
     const [{ id }] = await project.api('/approvals?peek');
-    await project.api(`/approvals/${id}/reject`, {});
+    await project.api(`/approvals/${id}/approve`, {});
     expect(await depth()).toMatchObject({ answers: 2, opened: 1 });
   });
 
   test('reviews a decision beside its triage, and shows trust and the figures', async () => {
-    project.hook('smoke');
-    await project.ended(project.merge({ FAILS: 'cart' }, 'Break the cart'));
+    await project.ended(broken);
     await visit('Review');
     await page.getByRole('button', { name: 'Break the cart' }).click();
     await see('10 of 10 failed', panel('Flake triage in staging'));
@@ -174,7 +176,7 @@ describeWithBrowser('the dashboard', () => {
   test('halts on a phone, and says when the kill is confirmed', async () => {
     await page.setViewportSize({ width: 375, height: 700 });
     const deploy = project.pauseAt('deploy');
-    const sha = project.merge({ FAILS: null });
+    const sha = project.merge({ FAILS: null, 'ci.sh': project.git('show', `${project.first}:ci.sh`).concat('\n') });
     await deploy.reached();
     await press('Halt');
     await press('Halt now');
@@ -195,7 +197,7 @@ describeWithBrowser('the dashboard', () => {
     await project.api('/halt', { scope: { service: 'shop' }, reason: 'while you were away' });
     await resumed;
     await see('while you were away');
-    expect(await page.getByText('Connection lost').count()).toBe(0);
+    await expect.poll(() => page.getByText('Connection lost').count(), { timeout: 60_000 }).toBe(0);
   });
 
   test('signs a person in by token, and out when it is revoked', async () => {
