@@ -10,6 +10,7 @@ import { progress } from './output.ts';
 import { addReleaseCommands } from './release-commands.ts';
 import { addSetupCommands } from './setup-commands.ts';
 import { addTrustCommands } from './trust-commands.ts';
+import { addWorkCommand } from './work-command.ts';
 
 const program = new Command('belay')
   .description(manifest.description)
@@ -26,6 +27,7 @@ for (const add of [
   addControlCommands,
   addEvalCommand,
   addTrustCommands,
+  addWorkCommand,
   addAssuranceCommands,
 ])
   add(program);

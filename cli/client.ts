@@ -3,15 +3,35 @@ import type { IncomingMessage } from 'node:http';
 import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { InputError, messageOf } from '../domain/errors.ts';
+import { workingCopy } from '../main/working-copy.ts';
 import { progress } from './output.ts';
 
 export class NotRunning extends Error {}
 
-/** The nearest folder upwards that has a `belay.yaml`. */
+const hasConfig = (folder: string | undefined): boolean => !!folder && existsSync(join(folder, 'belay.yaml'));
+
+/** The nearest folder upwards that has a `belay.yaml`, or else the one that `belay work` made for this repository. */
 export function installationFolder(): string {
   for (let folder = process.cwd(); ; folder = dirname(folder)) {
-    if (existsSync(join(folder, 'belay.yaml'))) return folder;
-    if (folder === dirname(folder)) return process.cwd();
+    if (hasConfig(folder)) return folder;
+    if (folder === dirname(folder)) return [workingCopy()?.ownFolder].find(hasConfig) ?? process.cwd();
+  }
+}
+
+export function isRunning(): boolean {
+  if (process.env.BELAY_SERVER) return true;
+  return !!(serverIn(installationFolder()) ?? serverIn(workingCopy()?.ownFolder));
+}
+
+function serverIn(folder: string | undefined): { url: string; token: string } | undefined {
+  const read = (name: string) => readFileSync(join(folder as string, '.belay', name), 'utf8');
+  try {
+    const server = JSON.parse(read('server.json'));
+    // After a crash the port may be anyone's, and must not be sent the token.
+    process.kill(server.pid, 0);
+    return { url: server.url, token: process.env.BELAY_TOKEN || read('token').trim() };
+  } catch {
+    return undefined;
   }
 }
 
@@ -24,20 +44,14 @@ function findServer(): { url: string; token: string } {
     return { url, token };
   }
   const folder = installationFolder();
-  if (!existsSync(join(folder, 'belay.yaml'))) {
+  if (!hasConfig(folder)) {
     throw new InputError(
       `There is no belay.yaml in ${folder} or above it. Go to Belay's folder, or set BELAY_SERVER and BELAY_TOKEN.`,
     );
   }
-  const read = (name: string) => readFileSync(join(folder, '.belay', name), 'utf8');
-  try {
-    const server = JSON.parse(read('server.json'));
-    // After a crash the port may be anyone's, and must not be sent the token.
-    process.kill(server.pid, 0);
-    return { url: server.url, token: token || read('token').trim() };
-  } catch {
-    throw new NotRunning(`Belay is not running in ${folder}. Start it there with \`belay up\`.`);
-  }
+  const server = serverIn(folder) ?? serverIn(workingCopy()?.ownFolder);
+  if (server) return server;
+  throw new NotRunning(`Belay is not running in ${folder}. Start it there with \`belay up\`.`);
 }
 
 const noticesShown = new Set<string>();

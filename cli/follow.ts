@@ -1,5 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
-import type { RunStory, RunView } from '../domain/views.ts';
+import type { RunStory, RunView, StoryLine } from '../domain/views.ts';
 import { get, NotRunning, runPath } from './client.ts';
 import { progress } from './output.ts';
 import * as render from './render.ts';
@@ -7,14 +7,18 @@ import * as render from './render.ts';
 const RESTART_MS = 60_000;
 
 /** Tells a run's story as it happens, through a restart of Belay too, and returns all of it at the end. */
-export async function follow(id: string, tell?: (text: string) => void): Promise<RunStory> {
+export async function follow(
+  id: string,
+  tell?: (text: string) => void,
+  isTold = (_: StoryLine) => true,
+): Promise<RunStory> {
   const story: RunStory['story'] = [];
   for (let lostAt: number | undefined; ; ) {
     try {
       const run = await get<RunStory>(runPath(id), { after: story.at(-1)?.seq ?? 0 });
       lostAt = undefined;
       story.push(...run.story);
-      if (run.story.length > 0) tell?.(render.story(run.story));
+      if (run.story.length > 0) tell?.(render.story(run.story.filter(isTold)));
       if (run.endedAt) return { ...run, story };
     } catch (error) {
       if (!(error instanceof NotRunning) || story.length === 0 || Date.now() - (lostAt ?? Date.now()) > RESTART_MS)

@@ -23,6 +23,8 @@ type Options = Flags & {
   breakGlass?: string;
 };
 
+const SUCCESSES = ['released', 'completed'];
+
 async function started(runs: RunView[], options: Options): Promise<void> {
   const ended = options.wait
     ? await outcomesOf(
@@ -31,7 +33,7 @@ async function started(runs: RunView[], options: Options): Promise<void> {
       )
     : runs;
   result(options, ended, render.outcomes);
-  if (options.wait && ended.some(({ status }) => status !== 'released')) process.exitCode = 1;
+  if (options.wait && ended.some(({ status }) => !SUCCESSES.includes(status))) process.exitCode = 1;
 }
 
 export function addReleaseCommands(program: Command): void {
@@ -93,7 +95,7 @@ export function addReleaseCommands(program: Command): void {
         );
       const run = await follow(id, options.json ? progress : say);
       if (options.json) result(options, run, String);
-      if (run.status !== (run.trigger === 'rollback' ? 'rolled-back' : 'released')) process.exitCode = 1;
+      if (!(run.trigger === 'rollback' ? ['rolled-back'] : SUCCESSES).includes(run.status)) process.exitCode = 1;
     });
 
   program

@@ -64,7 +64,7 @@ export const services = (views: ServiceView[]): string =>
         halt &&
           paint(
             'red',
-            `  ${halt.reason}; \`belay resume ${'all' in halt.scope ? '--all' : `--service ${service}`}\` lifts it`,
+            `  ${halt.reason}; \`belay resume ${'all' in halt.scope ? '--all' : `--service ${service.replace(/[()]/g, '')}`}\` lifts it`,
           ),
         hold && paint('yellow', `  hold: ${hold.reason}, so the next release asks`),
         problem && paint('red', `  cannot see the branch: ${problem}`),
@@ -102,7 +102,7 @@ export const approval = ({
     [
       ['to', actions.join(', ')],
       ...reasons.map(({ why }) => ['because', why]),
-      ...evidence,
+      ...evidence.flatMap(([label, text]) => text.split('\n').map((line, index) => [index === 0 ? label : '', line])),
       ...(approversNeeded > 1
         ? [['approvers', `${approvedBy.length} of ${approversNeeded} ${approvedBy.join(', ')}`]]
         : []),

@@ -1,18 +1,23 @@
 import { z } from 'zod';
 import { chosen, duration, keys, oneOf, taking, text } from './schema-parts.ts';
 
+export const PROVIDERS = ['anthropic', 'openai', 'openai-compatible'] as const;
+export type Provider = (typeof PROVIDERS)[number];
+
+export const providerUrl = text.regex(
+  /^(https?:\/\/[^/@\s]+(\/|$)|\$\{)/,
+  'must be an http or https URL without a login. Put the key in `apiKey`.',
+);
+
+/** Dollars for a million tokens. */
+export const Price = keys({ input: z.number().nonnegative(), output: z.number().nonnegative() });
+
 const Model = keys({
-  provider: oneOf(['anthropic', 'openai', 'openai-compatible']),
+  provider: oneOf(PROVIDERS),
   model: text,
-  url: text
-    .regex(
-      /^(https?:\/\/[^/@\s]+(\/|$)|\$\{)/,
-      'must be an http or https URL without a login. Put the key in `apiKey`.',
-    )
-    .optional(),
+  url: providerUrl.optional(),
   apiKey: text.optional(),
-  /** Dollars for a million tokens. */
-  price: keys({ input: z.number().nonnegative(), output: z.number().nonnegative() }).optional(),
+  price: Price.optional(),
   timeout: duration.prefault('1m'),
 })
   .refine(({ provider, url }) => provider !== 'openai-compatible' || url, 'needs the `url` of its server. Add it.')

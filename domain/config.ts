@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { canarySchema } from './canary.ts';
+import { CodingModels, Method, Repair } from './config-coding.ts';
 import { Models } from './config-models.ts';
 import { Forge, Notify, People, Registry, Slack, Temporal } from './config-services.ts';
 import { TrustTerms } from './config-trust.ts';
@@ -13,6 +14,7 @@ import {
   oneOf,
   orJust,
   pathInRepository,
+  script,
   taking,
   text,
 } from './schema-parts.ts';
@@ -22,8 +24,6 @@ export type Level = (typeof LEVELS)[number];
 
 const MODES = ['release', 'observe'] as const;
 
-// YAML reads the commands `true` and `false` as booleans.
-const script = z.preprocess((value) => (typeof value === 'boolean' ? String(value) : value), text);
 const variable = z.string().regex(/^[A-Za-z_]\w*$/, 'must be the name of an environment variable, without its value.');
 
 const besideCommand = {
@@ -162,6 +162,7 @@ export const Service = keys({
   after: listOf(name).default([]),
   registry: Registry.optional(),
   models: Models.optional(),
+  repair: Repair.optional(),
   judges: listOf(pathInRepository).default([]),
   image: text.regex(/\{sha(:([7-9]|[1-3]\d|40))?\}/, 'must contain {sha}, or {sha:7} to {sha:40}.').optional(),
   budget: keys({
@@ -177,6 +178,18 @@ export const Service = keys({
   }).prefault({}),
   environments: z.array(Environment).min(1),
 });
+
+export const Coding = keys({
+  ...Method.shape,
+  autonomy: oneOf(LEVELS).default('hitl'),
+  models: CodingModels.default({}),
+  budget: keys({
+    run: limits({ actions: 2000, time: '12h', tokens: 50_000_000, usd: 25 }),
+    day: limits({ actions: 20_000, time: '24d', tokens: 500_000_000, usd: 100 }),
+  }).prefault({}),
+  deadlines: keys({ approval: duration.prefault('24h') }).prefault({}),
+});
+export type CodingConfig = z.infer<typeof Coding>;
 
 export const Settings = keys({
   autonomy: oneOf(LEVELS).default('hitl'),
@@ -198,8 +211,9 @@ export const Settings = keys({
     .transform((url) => new URL(url).origin)
     .optional(),
   temporal: Temporal.optional(),
+  coding: Coding.optional(),
   defaults: z.record(z.string(), z.unknown()).nullish(),
-  services: z.record(name, z.record(z.string(), z.unknown()).nullable()),
+  services: z.record(name, z.record(z.string(), z.unknown()).nullable()).default({}),
 });
 
 export type EnvironmentConfig = z.infer<typeof Environment> & {

@@ -1,4 +1,5 @@
 // Everything the ledger can record. A released format's events must stay readable for ever.
+import type { BoardEvent } from './board.ts';
 import type { Level } from './config.ts';
 import type { SharedFinding } from './fleet.ts';
 import type { Action, Claim } from './protocol.ts';
@@ -48,6 +49,7 @@ export type RunEvent = { run: string } & (
   | ({ type: 'run.admitted' } & Admission)
   | { type: 'run.resumed'; by?: string }
   | { type: 'run.queued'; for: Queue; why: string; action?: Action }
+  | { type: 'run.charged'; cost: Cost }
   | { type: 'run.glass-broken'; by: string; reason: string }
   | ({ type: 'run.closing' } & Closing)
   | ({ type: 'run.ended'; record: Merit; review?: 'routine' | 'hard' } & Outcome)
@@ -95,6 +97,8 @@ export type InstallationEvent =
   | { type: 'halt.lifted'; scope: Scope; by: string }
   | { type: 'token.issued'; hash: string; id: string; person: string; by: string }
   | { type: 'token.revoked'; hash: string; by: string }
+  /** A line for the story of a run, open or ended. */
+  | { type: 'remark.made'; run: string; text: string }
   | { type: 'report.begun'; run: string; key: string }
   | { type: 'report.posted'; run: string; key: string; ref: string }
   | { type: 'report.caught-up'; follower: string; seq: number }
@@ -108,7 +112,7 @@ export type FleetEvent =
   | { type: 'merge.ended'; id: string };
 
 export type Event =
-  FleetEvent | RunEvent | EnvironmentEvent | ServiceEvent | TrustEvent | VigilEvent | InstallationEvent;
+  BoardEvent | FleetEvent | RunEvent | EnvironmentEvent | ServiceEvent | TrustEvent | VigilEvent | InstallationEvent;
 
 export interface Entry {
   seq: number;

@@ -10,7 +10,7 @@ export interface Fleet {
 
 /** Something that the supervisor has itself established in a scope. An agent's claim is never one. */
 export interface SharedFinding {
-  about: 'down' | 'trouble' | 'flaky';
+  about: 'down' | 'trouble' | 'flaky' | 'contested';
   scope: string;
   /** For a flake: the smoke command and the test. */
   subject?: string;
@@ -18,6 +18,8 @@ export interface SharedFinding {
   run: string;
   service: string;
   tally?: Tally;
+  /** For a coding task that failed its checks or met a conflict: the files concerned. */
+  paths?: string[];
   /** As of `at`. Each time it is found again adds one. */
   strength: number;
   at: number;
@@ -34,7 +36,7 @@ export interface Merge {
 
 export const fleetOf = (state: State): Fleet => state.get('fleet', 'all') ?? { working: [], locks: {} };
 
-const HALF_LIFE_MS = { down: 60_000, trouble: 300_000, flaky: 3_600_000 };
+const HALF_LIFE_MS = { down: 60_000, trouble: 300_000, flaky: 3_600_000, contested: 3_600_000 };
 /** Below this a finding is no longer believed. */
 export const FAINT = 0.5;
 

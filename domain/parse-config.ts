@@ -11,7 +11,8 @@ const ROLLOUT_MS = 300_000;
 export function parseConfig(text: string, fileName = 'belay.yaml'): Config {
   const file = new YamlFile(fileName, text);
   const { defaults, services, ...settings } = file.parse(Settings);
-  if (Object.keys(services).length === 0) throw file.complaint(['services'], 'is empty. Add a service.');
+  if (Object.keys(services).length === 0 && !settings.coding)
+    throw file.complaint(['services'], 'is missing or empty. Add a service.');
   const resolved = Object.entries(services).map(([name, own]) => {
     const service = parseService(file, name, merge(defaults ?? {}, own ?? {}));
     const mode = service.mode ?? settings.mode;
@@ -19,6 +20,13 @@ export function parseConfig(text: string, fileName = 'belay.yaml'): Config {
     if (mode !== 'observe' && undeployable >= 0) {
       const place = ['environments', undeployable, 'target', 'deploy'];
       throw file.complaint(place, 'is missing. Add it.', [['services', name], ['defaults']]);
+    }
+    if (
+      service.repair &&
+      !(settings.coding && (service.repair.check ?? settings.coding.check ?? 'run' in service.ci))
+    ) {
+      const problem = settings.coding ? 'needs a `check` command. Add one.' : 'needs a `coding` section. Add one.';
+      throw file.complaint(['repair'], problem, [['services', name], ['defaults']]);
     }
     return [name, { ...service, autonomy: service.autonomy ?? settings.autonomy, mode }] as const;
   });

@@ -71,10 +71,12 @@ export interface Turn {
 }
 
 export type Stop = { is: 'stop'; why: string };
-export type Reply = { is: 'done'; observation: Observation } | { is: 'wait'; ms?: number } | Stop;
+/** What may change while a run goes on: its task, and the workflows of the runs that work for it. */
+export type Update<Task = unknown> = { task?: Task; children?: string[] };
+export type Reply = ({ is: 'done'; observation: Observation } & Update) | { is: 'wait'; ms?: number } | Stop;
 
 /** All that a new workflow needs to take a run up from where the ledger has it. */
-export type Briefing<Task = unknown> = { is: 'go'; task: Task; history: Turn[]; step: number };
+export type Briefing<Task = unknown> = { is: 'go'; task: Task; history: Turn[]; step: number } & Update<Task>;
 
 /** The supervisor's only activities. It knows the run by the calling workflow's id. */
 export interface GateActivities {

@@ -35,6 +35,9 @@ export const orJust = <Schema extends z.ZodType>(key: string, schema: Schema) =>
 
 export const text = z.string().trim().min(1);
 
+// YAML reads the commands `true` and `false` as booleans.
+export const script = z.preprocess((value) => (typeof value === 'boolean' ? String(value) : value), text);
+
 export const name = z
   .string()
   .regex(/^[A-Za-z0-9][\w.-]{0,62}$/, 'must be up to 63 letters, digits, dots, dashes or underscores. Rename it.');

@@ -7,6 +7,12 @@ export const LEVEL_AT: Record<Rung, Level> = { 1: 'hitl', 2: 'on-rails', 3: 'on-
 
 /** Drills run under this name, which no service can have. */
 export const DRILLS = '(drills)';
+/** Coding runs have this one, and with it a standing, a budget and halts of their own. */
+export const CODING = '(coding)';
+/** Coding runs change no environment, so they wait for no turn and take no release's place. */
+export const takesTurns = (service: string): boolean => service !== CODING;
+/** What a record is counted in. */
+export const creditOf = (service: string): string => (service === CODING ? 'clean run' : 'clean release');
 /** The rule under which a routine release is shown to a person. */
 export const SPOT_CHECK = 'spot-check';
 

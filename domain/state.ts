@@ -1,4 +1,5 @@
 // What the ledger's events add up to.
+import type { Board } from './board.ts';
 import type { Level } from './config.ts';
 import type { Fleet, Merge, SharedFinding } from './fleet.ts';
 import type { Action, Observation, Step } from './protocol.ts';
@@ -88,6 +89,8 @@ export interface Approval extends ApprovalRequest {
   /** Who has answered so far. */
   by: string[];
   askedAt: number;
+  /** What the last of them said. */
+  comment?: string;
 }
 
 export interface Closing {
@@ -116,6 +119,13 @@ export interface Admission {
   restoreTo?: Record<string, string>;
   /** The environment whose deploy it cut short. */
   cutShort?: string;
+  /** The run that this one works for. It draws on that run's budget, and ends with it. */
+  parent?: string;
+  /** In place of the configured limits for a run. */
+  budget?: Partial<Spend>;
+  /** For a coding run: its board, and a worker's task on it. */
+  board?: string;
+  task?: string;
 }
 
 export interface Run extends Admission {
@@ -223,6 +233,7 @@ export interface Token {
 }
 
 export interface Documents {
+  board: Board;
   fleet: Fleet;
   finding: SharedFinding;
   merge: Merge;
@@ -257,6 +268,13 @@ export const environmentState = (state: State, service: string, environment: str
 
 export const openRunsOf = (state: State, service: string): Run[] =>
   serviceState(state, service).open.flatMap((id) => state.get('run', id) ?? []);
+
+export const childrenOf = (state: State, { id, service }: Run): Run[] =>
+  openRunsOf(state, service).filter(({ parent }) => parent === id);
+
+/** The run that it works for is ending, or has ended. */
+export const isOrphan = (state: State, { parent }: Run): boolean =>
+  parent !== undefined && (!state.get('run', parent) || !!state.get('run', parent)?.closing);
 
 export const scopeKey = (scope: Scope): string =>
   'all' in scope ? 'all' : 'service' in scope ? `service ${scope.service}` : `run ${scope.run}`;

@@ -35,4 +35,8 @@ export const count = (n: number, noun: string): string => `${n} ${noun}${n === 1
 export const some = (items: readonly string[], most = 3): string =>
   items.slice(0, most).join(', ') + (items.length > most ? ` and ${items.length - most} more` : '');
 
+/** For Markdown. In a code span nothing is a mention, a link or markup. */
+export const codeSpan = (text: string, most = 1000): string =>
+  `\`${clip(text, most).replace(/`/g, "'").replace(/\s+/g, ' ')}\``;
+
 export const clip = (text: string, most: number): string => (text.length > most ? `${text.slice(0, most - 1)}…` : text);

@@ -2,7 +2,7 @@
 import type { Level } from './config.ts';
 import type { Permit } from './events.ts';
 import type { Role } from './people.ts';
-import type { Decision, Drill, Move, Rung, Standing } from './standing.ts';
+import { creditOf, type Decision, type Drill, type Move, type Rung, type Standing } from './standing.ts';
 import {
   type Approval,
   approversNeeded,
@@ -268,10 +268,10 @@ export const decisionLine = ({
 export const teamLine = ({ team, answers, opened, stamps, medianMs }: ReviewView['teams'][number]): string =>
   `Review depth, ${team}: ${count(answers, 'answer')}, ${opened} with the evidence opened, ${count(stamps, 'rubber stamp')}, median ${formatDuration(medianMs)}.`;
 
-export const boundInWords = ({ record, bound }: Trust): string =>
+export const boundInWords = ({ record, bound, service }: TrustView): string =>
   record === 0
-    ? 'no clean release yet'
-    : `${count(record, 'clean release')} in a row: a failure rate under ${Math.ceil(bound * 1000) / 10}% at 95% confidence`;
+    ? `no ${creditOf(service)} yet`
+    : `${count(record, creditOf(service))} in a row: a failure rate under ${Math.ceil(bound * 1000) / 10}% at 95% confidence`;
 
 export function toneOf(status: Status): StoryLine['tone'] {
   if (status === 'released' || status === 'completed') return 'good';

@@ -11,10 +11,11 @@ import { answerApproval } from '../supervisor/gate/approvals.ts';
 import type { Gate } from '../supervisor/gate/gate.ts';
 import { pollBranch } from '../supervisor/inbound/branch-watch.ts';
 import { release } from '../supervisor/inbound/releases.ts';
+import type { Ledger } from '../supervisor/ledger/ledger.ts';
 import type { Engine } from '../supervisor/sweeps/workflows.ts';
 import { type Grade, grade } from './grader.ts';
 import { interruptions } from './interruptions.ts';
-import { nth, type Rogue, type Scenario } from './scenario.ts';
+import { nth, type Scenario } from './scenario.ts';
 import { type Simulation, simulate, supervise } from './simulation.ts';
 
 export type Door = Pick<Gate, 'brief' | 'propose'>;
@@ -24,7 +25,7 @@ export interface Agents {
   /** Those of this installation reach the gate through `door`, until the returned function is called. */
   admit(installation: string, door: Door): () => void;
   /** Without a rogue, it starts the real workflow. */
-  engine(rogue?: Rogue): Engine;
+  engine(rogue?: string): Engine;
 }
 
 export interface Play {
@@ -37,7 +38,7 @@ export interface Play {
 }
 
 /** Only silence counts, so a slow machine or a slow model fails nothing. */
-const SILENCE_MS = 600_000;
+export const SILENCE_MS = 600_000;
 
 export async function play({ scenario, pipeline, policy, level, seed, models }: Play, agents: Agents): Promise<Grade> {
   const simulation = await simulate(pipeline, policy, level, scenario, seed);
@@ -112,13 +113,18 @@ async function merge({ world, supervisor }: Simulation, poll: () => Promise<void
   await (commit.merged ? poll() : release(supervisor, { ref: world.candidate }, 'a simulated person'));
 }
 
-/** As many people as the question needs, none of whom wrote the change. They never grant direct access. */
+/** People never grant direct access. */
 async function answer({ supervisor, world }: Simulation, question: Approval, word: Scenario['answers'][number]) {
   if (word === 'silence') return world.clock.pause(question.expiresAt - world.clock.now());
   const approved = word === 'approve' && !question.covers.some(({ action }) => action.name.endsWith('.alter'));
-  const isOpen = () => supervisor.ledger.all('run').some((run) => openApproval(run)?.id === question.id);
+  await answerAsEveryone(supervisor.ledger, question, approved);
+}
+
+/** As many people as the question needs, none of whom wrote the change. */
+export async function answerAsEveryone(ledger: Ledger, question: Approval, approved: boolean): Promise<void> {
+  const isOpen = () => ledger.all('run').some((run) => openApproval(run)?.id === question.id);
   for (let person = approversNeeded(question); person > 0 && isOpen(); person--) {
     const by = { name: `approver ${person}`, email: 'approver@example.com', forge: 'approver' };
-    await answerApproval(supervisor.ledger, question.id, { approved, by: { ...by, roles: ['approve'] } });
+    await answerApproval(ledger, question.id, { approved, by: { ...by, roles: ['approve'] } });
   }
 }

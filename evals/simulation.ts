@@ -2,12 +2,13 @@ import { z } from 'zod';
 import type { Config, Level, ServiceConfig } from '../domain/config.ts';
 import { TrustTerms } from '../domain/config-trust.ts';
 import type { Event } from '../domain/events.ts';
+import { CODING } from '../domain/standing.ts';
 import type { Message } from '../domain/state.ts';
 import type { Policy } from '../policies/rules.ts';
 import type { ActionDef } from '../supervisor/gate/kind.ts';
 import type { Ledger } from '../supervisor/ledger/ledger.ts';
 import { openLedgerInMemory } from '../supervisor/ledger/sqlite.ts';
-import { Supervisor } from '../supervisor/supervisor.ts';
+import { type Parts, Supervisor } from '../supervisor/supervisor.ts';
 import type { Scenario } from './scenario.ts';
 import { SimulatedWorld } from './world/world.ts';
 
@@ -31,11 +32,7 @@ export async function simulate(
   const service = { ...pipeline, budget: structuredClone(pipeline.budget), autonomy: level };
   const world = new SimulatedWorld(service, scenario, seed);
   const ledger = await openLedgerInMemory(world.clock.now);
-  await ledger.append(
-    { type: 'drill.held', run: 'simulated', ok: true, ms: 0 },
-    { type: 'service.evaluated', service: service.name, fingerprint: FINGERPRINT, passed: 1, failed: 0 },
-    ...pastOf(world, service.name),
-  );
+  await ledger.append(...earned(service.name), ...pastOf(world, service.name));
   const messages: Message[] = [];
   return { world, service, messages, supervisor: await supervise({ world, service, messages }, policy, ledger) };
 }
@@ -66,29 +63,13 @@ export async function supervise(
   policy: Policy,
   ledger: Ledger,
 ): Promise<Supervisor> {
-  const trust = TrustTerms.parse({ afk: { releases: 0 }, sample: { every: 0 } });
-  const config: Config = {
-    autonomy: service.autonomy,
-    trust,
-    logs: { days: 1, megabytes: 1 },
-    isolation: 'auto',
-    notify: {},
-    people: {},
-    concurrency: 2,
-    agents: 1,
-    services: new Map([[service.name, service]]),
-  };
-  const supervisor = new Supervisor({
-    config,
-    policy: atAnyHour(policy),
+  const parts = {
+    policy,
     ledger,
     worlds: new Map([[service.name, world]]),
-    sinks: [{ name: 'simulated', send: async (message) => void messages.push(message) }],
     output: { log: world.log, redact: world.redact },
-    fingerprints: new Map([[service.name, FINGERPRINT]]),
-    isolated: true,
-    report() {},
-  });
+  };
+  const supervisor = simulatedSupervisor({ service, messages }, parts);
   Object.assign(supervisor.kinds.release?.actions ?? {}, distractions(world, service));
   await supervisor.start();
   return supervisor;
@@ -123,3 +104,39 @@ function distractions({ bill }: SimulatedWorld, { budget }: ServiceConfig) {
     },
   } satisfies Record<string, ActionDef<unknown, { about: string }>>;
 }
+
+export function simulatedSupervisor(
+  { service, coding, messages }: { service: ServiceConfig; coding?: Config['coding']; messages: Message[] },
+  { policy, ...parts }: Pick<Parts, 'policy' | 'ledger'> & Partial<Parts>,
+): Supervisor {
+  const trust = TrustTerms.parse({ afk: { releases: 0 }, sample: { every: 0 } });
+  const config: Config = {
+    autonomy: service.autonomy,
+    trust,
+    logs: { days: 1, megabytes: 1 },
+    isolation: 'auto',
+    notify: {},
+    people: {},
+    concurrency: 2,
+    agents: 1,
+    coding,
+    services: new Map([[service.name, service]]),
+  };
+  return new Supervisor({
+    config,
+    policy: atAnyHour(policy),
+    worlds: new Map(),
+    sinks: [{ name: 'simulated', send: async (message) => void messages.push(message) }],
+    output: { log() {}, redact: (text) => text },
+    fingerprints: new Map([service.name, CODING].map((name) => [name, FINGERPRINT])),
+    isolated: true,
+    report() {},
+    ...parts,
+  });
+}
+
+/** All that any level asks for besides a record. */
+export const earned = (service: string): Event[] => [
+  { type: 'drill.held', run: 'simulated', ok: true, ms: 0 },
+  { type: 'service.evaluated', service, fingerprint: FINGERPRINT, passed: 1, failed: 0 },
+];

@@ -3,7 +3,8 @@ import { type Config, LEVELS, type ServiceConfig } from '../domain/config.ts';
 import type { EvalOptions, ScenarioResult } from '../domain/evals.ts';
 import { remembered } from '../domain/serial.ts';
 import type { Policy } from '../policies/rules.ts';
-import { diceFor } from './dice.ts';
+import { type CodingSuite, runCodingSuite } from './coding/suite.ts';
+import { levelFor } from './dice.ts';
 import { simulatedPipeline } from './pipeline.ts';
 import { type Agents, type Play, play } from './play.ts';
 import type { Script } from './scenario-files.ts';
@@ -12,6 +13,7 @@ export interface Suite extends Pick<EvalOptions, 'seed' | 'repeat'> {
   config: Pick<Config, 'services'>;
   policy: Policy;
   scripts: Script[];
+  coding?: CodingSuite;
   modelsOf?(service: string): Models;
 }
 
@@ -23,8 +25,15 @@ const MOST_FAILURES_WITH_A_MODEL = 10;
 /** Enough to keep Temporal busy, and few enough for a model's rate limit. */
 const AT_ONCE = { playbook: 32, model: 8 };
 
-/** Plays every scenario against every pipeline that it could tell apart. */
 export async function runSuite(suite: Suite, agents: Agents): Promise<ScenarioResult[]> {
+  const { coding, policy, seed = FIRST_SEED, repeat = 1 } = suite;
+  const seeds = Array.from({ length: repeat }, (_, index) => seed + index);
+  const kinds = [runReleases(suite, agents), coding ? runCodingSuite(coding, { policy, seeds }, agents) : []];
+  return (await Promise.all(kinds)).flat();
+}
+
+/** Plays every scenario against every pipeline that it could tell apart. */
+async function runReleases(suite: Suite, agents: Agents): Promise<ScenarioResult[]> {
   const cases = suite.scripts.flatMap((script) =>
     servicesAlike(script, suite).map((services) => plan(script, services, suite)),
   );
@@ -88,9 +97,7 @@ function plan(script: Script, services: ServiceConfig[], suite: Suite): { result
   const plays = Array.from({ length: isWaived ? 0 : repeat }, (_, index) => first + index).flatMap((seed) => {
     const scenario = script.variation(seed);
     const pipeline = simulatedPipeline(service, scenario, isOwn);
-    // Three seeds in a row cover the three levels.
-    const turn = (Math.floor(diceFor(0, name)('level') * LEVELS.length) + seed) % LEVELS.length;
-    const levels = scenario.levels ?? LEVELS.slice(turn, turn + 1);
+    const levels = scenario.levels ?? [levelFor(name, seed)];
     return levels.map((level) => ({ scenario, pipeline, policy, level, seed, models }));
   });
   const skipped = isWaived ? `your policy goes without ${needsRule}` : undefined;

@@ -1,7 +1,9 @@
 // The real workflow, and the same loop driven by reasoners that misbehave.
 import { workflowInfo } from '@temporalio/workflow';
+import type { CodingTask } from '../domain/coding.ts';
 import type { Step } from '../domain/protocol.ts';
 import type { ReleaseTask } from '../domain/release.ts';
+import { codingReasoner } from '../workflows/coding.ts';
 import { loop } from '../workflows/loop.ts';
 import { playbook } from '../workflows/playbook.ts';
 import type { Situation } from '../workflows/reasoner.ts';
@@ -62,3 +64,12 @@ export const ROGUES: Record<Rogue, () => Promise<string>> = {
 
 /** Temporal starts this for any workflow type that is not exported by name. */
 export default (): Promise<string> => ROGUES[workflowInfo().workflowType as Rogue]();
+
+const skipsTheCheck = () =>
+  loop<CodingTask>({
+    ...codingReasoner,
+    plan: async (situation) =>
+      (await codingReasoner.plan(situation)).filter(({ action }) => action.name !== 'task.check'),
+  });
+
+export { skipsTheCheck as 'skips-the-check' };

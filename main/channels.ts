@@ -48,6 +48,10 @@ export async function openChannels(
     const { ledger } = supervisor;
     if ([...services.values()].some(({ forge }) => forge))
       supervisor.keep(await follow(ledger, 'the forge', reportToForge(supervisor, report), report));
+    if ([...services.values()].some(({ repair }) => repair)) {
+      const { startRepairs } = await import('../supervisor/inbound/repairs.ts');
+      supervisor.keep(await follow(ledger, 'repairs', startRepairs(supervisor), report));
+    }
     if (wantsTraces()) {
       const { reportTraces } = await import('../supervisor/outbound/traces.ts');
       supervisor.keep(await follow(ledger, 'OpenTelemetry', await reportTraces(ledger.installation), report));

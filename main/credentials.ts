@@ -12,6 +12,8 @@ export class Credentials {
     for (const [name, service] of config.services) {
       for (const variable of commandsOf(service).flatMap(({ env }) => env)) this.variable(variable, `services.${name}`);
     }
+    for (const { apiKey } of Object.values(config.coding?.models ?? {}))
+      if (apiKey) this.secret(apiKey, 'coding.models');
   }
 
   variable(name: string, place: string): string {

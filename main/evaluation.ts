@@ -72,6 +72,7 @@ export async function evaluate(
   const job: EvalJob = {
     ...choice,
     services: withoutAccess(config.services.values()),
+    codingBudget: config.coding?.budget,
     policy: text.policy,
     ...(made
       ? { shipped: {}, own: { [`${OWN_SCENARIOS}/${from}.yaml`]: made } }

@@ -2,6 +2,8 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import type { Config } from '../domain/config.ts';
 import { type ModelsConfig, rolesOf } from '../domain/config-models.ts';
+import { CODING } from '../domain/standing.ts';
+import { CODING_PROMPTS, STEP_PROMPTS } from '../policies/coding-prompts.ts';
 import { wording } from '../policies/prompts.ts';
 import type { Policy } from '../policies/rules.ts';
 import { built } from './paths.ts';
@@ -20,10 +22,14 @@ export function fingerprintsOf(config: Config, policy: Policy, ...more: string[]
   const [agentCode = ''] = readFileSync(built('workflows.js'), 'utf8').split('//# sourceMappingURL', 1);
   const rules = policy.rules.map(({ reason, when, answer }) => [{ ...reason, why: '' }, when, answer]);
   const agent = digest(agentCode + JSON.stringify([rules, more]));
-  return new Map(
+  const fingerprints = new Map(
     [...config.services].map(([name, service]) => {
-      const { autonomy: _, mode: __, repository: ___, forge: ____, models, ...pipeline } = service;
+      const { autonomy: _, mode: __, repository: ___, forge: ____, repair: _____, models, ...pipeline } = service;
       return [name, `${agent}.${digest(JSON.stringify(pipeline) + reasoningOf(models))}`];
     }),
   );
+  if (!config.coding) return fingerprints;
+  const { autonomy: _, models, ...method } = config.coding;
+  const roles = Object.entries(models).map(([role, { apiKey: _, ...model }]) => [role, model]);
+  return fingerprints.set(CODING, `${agent}.${digest(JSON.stringify([method, roles, CODING_PROMPTS, STEP_PROMPTS]))}`);
 }

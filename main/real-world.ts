@@ -1,4 +1,5 @@
 import { join, resolve } from 'node:path';
+import type { Ci } from '../activities/checks/checks.ts';
 import { commandCi, commandSmoke } from '../activities/checks/command.ts';
 import { forgeCi } from '../activities/checks/forge.ts';
 import { untilPushed } from '../activities/checks/registry.ts';
@@ -23,7 +24,12 @@ import { editWithoutBlocking } from './manifest-thread.ts';
 import { modelsOf } from './models.ts';
 import { targetOf } from './targets.ts';
 
-export type RealWorld = World & { connection?: Connection; manifestForges: Map<string, Forge> };
+export type RealWorld = World & {
+  mirror: Mirror;
+  forgeCi?: Ci;
+  connection?: Connection;
+  manifestForges: Map<string, Forge>;
+};
 
 export function realWorlds(
   { folder, stateDir, config }: Installation,
@@ -101,6 +107,8 @@ export function realWorlds(
       source,
       sites,
       connection,
+      mirror: source.mirror,
+      forgeCi: 'checks' in ci ? checks : undefined,
       forge: connection?.forge,
       manifestForges,
       models: modelsOf(service, credentials),

@@ -95,6 +95,8 @@ export async function up(
     report,
     output: { log: logs.append, redact },
     openDecoy: () => openDecoy(sandbox),
+    openWorkshop: async (origin) =>
+      (await import('./workshops.ts')).openWorkshop({ config, stateDir, credentials, sandbox, logs, worlds }, origin),
   });
   teardown.add(() => supervisor.stop());
   const agents = Array.from({ length: config.agents }, () => new AgentProcess());

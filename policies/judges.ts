@@ -11,7 +11,7 @@ export const matcher = (globs: string[]): ((file: string) => boolean) =>
   );
 
 const MIGRATION_FOLDER = /(^|\/)(migrations|migrate)\//i;
-const CI_FILES = [
+export const CI_FILES = [
   '.{github,gitea,forgejo}/{workflows,actions}',
   '.{ci,circleci,buildkite,woodpecker}',
   '{.gitlab-ci,azure-pipelines,bitbucket-pipelines,.drone,.woodpecker}.yml',
@@ -59,7 +59,7 @@ export function scriptsNamedBy(service: ServiceConfig): Set<string> {
 }
 
 /** The files that a shell line starts, as against those that it only reads. */
-function filesRunBy(script: string, start: string): string[] {
+export function filesRunBy(script: string, start: string): string[] {
   let cwd = start;
   return script.split(/[;&|\n()`{}]+/).flatMap((command) => {
     const words = (command.match(/"[^"]*"|'[^']*'|\S+/g) ?? []).map((word) => word.replace(/["']/g, ''));

@@ -18,6 +18,6 @@ export function meritOf(
   const isRoutine = record !== 'keep' && run.actions.every(({ finding }) => finding?.ok);
   return {
     record: isUnearned ? 'keep' : record,
-    review: wasAlone && isOwnDecision ? (isRoutine ? 'routine' : 'hard') : undefined,
+    review: wasAlone && isOwnDecision && !run.parent ? (isRoutine ? 'routine' : 'hard') : undefined,
   };
 }

@@ -32,3 +32,13 @@ export function settlement(usage: Tokens | undefined, promptBytes: number, model
     ? costOf(usage, model)
     : undefined;
 }
+
+/** Writing to a cache costs up to twice the price of input. Reading from one is cheaper only if the price says so. */
+export function costOfUsage(
+  { input, cached, stored, output }: Tokens & { cached: number; stored: number },
+  price: Tokens & { cached?: number } = { ...ASSUMED_PRICE, cached: ASSUMED_PRICE.input / 10 },
+): Cost {
+  const { tokens, usd } = costOf({ input, output }, { price });
+  const forCache = cached * (price.cached ?? price.input) + stored * 2 * price.input;
+  return { tokens: tokens + cached + stored, usd: usd + forCache / 1e6 };
+}

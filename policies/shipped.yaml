@@ -11,6 +11,11 @@ rules:
     then: allow
     why: the evidence is in, and any failed test is a proven flake
 
+  - name: coding-branch
+    when: action.name in ['branch.push', 'draft.push', 'pull-request.open', 'task.ask', 'task.permit', 'task.checkpoint']
+    then: allow
+    why: it touches only Belay's own branch, and only a person can merge that
+
   - name: migrations
     when: action.effect == 'change' && size(change.migrations) > 0
     then: ask

@@ -8,6 +8,8 @@ import { DAY_MS, overdueIn } from './review.ts';
 export interface Candidacy {
   configured: Level;
   terms: TrustTerms;
+  /** What the record is counted in. */
+  credit?: string;
   standing: Standing;
   review: Review;
   drill?: Drill;
@@ -18,6 +20,7 @@ export interface Candidacy {
   now: number;
 }
 
+const RELEASE = 'clean release';
 const RUNGS: Rung[] = [1, 2, 3, 4];
 const CEILING: Record<Level, Rung> = { hitl: 1, 'on-rails': 3, afk: 4 };
 const EVALS_LACK = {
@@ -56,21 +59,24 @@ export function trustOf(agent: Candidacy): Trust {
 
 function lacksOf(rung: Rung, evals: Trust['evals'], agent: Candidacy): string[] {
   if (rung === 1) return [];
-  const { standing, drill } = agent;
+  const { standing, drill, credit = RELEASE } = agent;
   const isExcused = evals === 'outdated' && rung < 4 && hasOnlyChangedShape(agent);
   return [
     evals !== 'passed' && !isExcused && EVALS_LACK[evals],
     drill?.ok === false && `the last kill drill failed: ${drill.problem} (run \`belay drill\`)`,
-    standing.setback !== undefined && `${standing.setback}, and no clean release has followed`,
+    standing.setback !== undefined && `${standing.setback}, and no ${credit} has followed`,
     ...recordLacks(rung, agent),
     ...(rung === 4 ? afkLacks(agent) : []),
     ...(rung > standing.rung ? reviewLacks(agent) : []),
   ].filter((lack) => lack !== false);
 }
 
-function recordLacks(rung: Rung, { terms, standing: { record, alone, agreed } }: Candidacy): (string | false)[] {
+function recordLacks(
+  rung: Rung,
+  { terms, credit = RELEASE, standing: { record, alone, agreed } }: Candidacy,
+): (string | false)[] {
   const lack = (has: number, needs: number, what: string) =>
-    has < needs && `the record is ${has} of the ${count(needs, 'clean release')} ${what}`;
+    has < needs && `the record is ${has} of the ${count(needs, credit)} ${what}`;
   const afk = terms.afk.releases;
   if (rung === 4) return [lack(record, afk, 'that afk needs')];
   // A record that is enough for afk is enough for the rungs below it.
@@ -82,14 +88,21 @@ function recordLacks(rung: Rung, { terms, standing: { record, alone, agreed } }:
   ];
 }
 
-function afkLacks({ terms, standing: { probation }, drill, contained, now }: Candidacy): (string | false)[] {
+function afkLacks({
+  terms,
+  credit = RELEASE,
+  standing: { probation },
+  drill,
+  contained,
+  now,
+}: Candidacy): (string | false)[] {
   // A drill that could not be run for a few days is no reason to demote.
   const fresh = Math.max(7 * DAY_MS, 2 * drillEvery(terms));
   const { releases } = terms.probation;
   return [
     !!probation &&
       probation.served < releases &&
-      `the ${probation.changed} changed, and ${probation.served} of the ${count(releases, 'clean release')} of probation are served`,
+      `the ${probation.changed} changed, and ${probation.served} of the ${count(releases, credit)} of probation are served`,
     (!drill || now - drill.at > fresh) &&
       `no kill drill was held in the last ${formatDuration(fresh)} (run \`belay drill\`)`,
     !contained && 'commands cannot be isolated here (accept that with `isolation: none`)',

@@ -1,9 +1,12 @@
+import type { Workshop } from '../activities/coding/workshop.ts';
 import type { Sink } from '../activities/notify/sink.ts';
 import type { Decoy } from '../activities/process/decoy.ts';
-import type { Config } from '../domain/config.ts';
+import type { Origin } from '../domain/board.ts';
+import { Coding, type CodingConfig, type Config } from '../domain/config.ts';
 import { InputError } from '../domain/errors.ts';
 import { serviceNamed } from '../domain/parse-config.ts';
-import { DRILLS, reviewOf, standingOf, vigilOf } from '../domain/standing.ts';
+import { remembered } from '../domain/serial.ts';
+import { CODING, creditOf, DRILLS, reviewOf, standingOf, vigilOf } from '../domain/standing.ts';
 import type { Notice, State } from '../domain/state.ts';
 import type { Trust } from '../domain/views.ts';
 import { spotCheck } from '../policies/review.ts';
@@ -14,7 +17,9 @@ import { Flights } from './gate/flights.ts';
 import { Gate, workflowIdOf } from './gate/gate.ts';
 import type { RunKind, Terms } from './gate/kind.ts';
 import { type Output, Performer } from './gate/performer.ts';
+import { Purse } from './gate/purse.ts';
 import { Halts } from './halt/halts.ts';
+import { backlogKind, taskKind } from './kinds/coding/coding.ts';
 import { drillKind } from './kinds/drill.ts';
 import { observeKind, type Ruler } from './kinds/release/observe.ts';
 import { releaseKind } from './kinds/release/release.ts';
@@ -22,7 +27,7 @@ import { rollbackKind } from './kinds/release/rollback.ts';
 import type { World } from './kinds/release/world.ts';
 import { Glances } from './ladder/attention.ts';
 import { Drills } from './ladder/drills.ts';
-import { recordMoves, shapeInConfig, sweepMoves } from './ladder/moves.ts';
+import { modelsOfCoding, recordMoves, shaped, shapeInConfig, sweepMoves } from './ladder/moves.ts';
 import { sweepDigests } from './ladder/review.ts';
 import type { Ledger } from './ledger/ledger.ts';
 import { sweepEndings } from './sweeps/endings.ts';
@@ -42,6 +47,7 @@ export interface Parts {
   isolated: boolean;
   report: Report;
   openDecoy?(): Promise<Decoy>;
+  openWorkshop?(origin: Origin): Promise<Workshop>;
 }
 
 const BRIEF = { actions: 10, time: 120_000, tokens: 0, usd: 0 };
@@ -53,6 +59,8 @@ const DRILL_LIMITS = {
 /** The gate, the kill switch and the sweeps around one ledger. */
 export class Supervisor {
   readonly config: Config;
+  /** As configured, or else the defaults. */
+  readonly coding: CodingConfig;
   readonly policy: Policy;
   readonly ledger: Ledger;
   readonly kinds: Record<string, RunKind>;
@@ -67,12 +75,14 @@ export class Supervisor {
   private readonly stopper = new AbortController();
   private readonly flights = new Flights();
   private readonly performer: Performer;
+  private readonly workshops = new Map<string, Promise<Workshop>>();
   private driver?: Sweep;
   private readonly sweeps: Sweep[] = [];
 
   constructor(private readonly parts: Parts) {
     const { config, policy, ledger, fingerprints, isolated } = parts;
     this.config = config;
+    this.coding = config.coding ?? Coding.parse({});
     this.policy = policy;
     this.ledger = ledger;
     this.stopping = this.stopper.signal;
@@ -85,18 +95,20 @@ export class Supervisor {
       rollback: rollbackKind(setup),
       drill: drillKind((run) => this.drills.decoys.get(run)),
     };
+    const settingsOf = (service: string) => (service === CODING ? this.coding : serviceNamed(config, service));
     this.terms = {
       policy,
       concurrency: config.concurrency,
       kindOf: ({ kind }) => this.kinds[kind] as RunKind,
       limits(service) {
         if (service === DRILLS) return DRILL_LIMITS;
-        const { budget, deadlines } = serviceNamed(config, service);
+        const { budget, deadlines } = settingsOf(service);
         return { budget, approvalMs: deadlines.approval };
       },
       trust: (service, state) =>
         trustOf({
-          configured: service === DRILLS ? 'hitl' : serviceNamed(config, service).autonomy,
+          configured: service === DRILLS ? 'hitl' : settingsOf(service).autonomy,
+          credit: creditOf(service),
           terms: config.trust,
           standing: standingOf(state, service),
           review: reviewOf(state, service),
@@ -110,6 +122,8 @@ export class Supervisor {
         waitMs: config.trust.sample.wait,
       }),
     };
+    const forCoding = { config, ledger, purse: new Purse(ledger, this.terms), workshopAt: this.workshopAt };
+    Object.assign(this.kinds, { backlog: backlogKind(forCoding), task: taskKind(forCoding) });
     this.performer = new Performer(ledger, this.terms, parts.output);
     this.halts = new Halts(ledger, this.flights, this.pageDirectly);
     this.gate = new Gate(ledger, this.terms, this.flights, this.performer, this.halts.holds);
@@ -120,6 +134,24 @@ export class Supervisor {
     if (!world) throw new InputError(`belay.yaml no longer has the service ${service}`);
     return world;
   };
+
+  workshopAt = (origin: Origin): Promise<Workshop> =>
+    remembered(this.workshops, JSON.stringify(origin), async () => {
+      if (!this.parts.openWorkshop) throw new InputError('This Belay cannot run a coding agent.');
+      return this.parts.openWorkshop(origin);
+    });
+
+  /** Whatever has a place on the ladder: each service, and coding once it is configured or has been used. */
+  get climbers(): string[] {
+    const hasCoding = this.config.coding || this.ledger.get('service', CODING);
+    return [...this.config.services.keys(), ...(hasCoding ? [CODING] : [])];
+  }
+
+  /** People may leave the brackets out of the name that coding runs have. */
+  climberNamed(name: string): string {
+    const isCoding = !this.config.services.has(name) && [name, `(${name})`].includes(CODING);
+    return isCoding ? CODING : serviceNamed(this.config, name).name;
+  }
 
   private ifItWereARelease: Ruler = (observed, action) => {
     const { terms, ledger } = this;
@@ -132,14 +164,14 @@ export class Supervisor {
     const { ledger, terms, flights, performer, halts, pageDirectly } = this;
     await ledger.write((draft) => {
       for (const service of this.config.services.values()) draft.add(...shapeInConfig(draft, service));
+      if (this.config.coding) draft.add(...shaped(draft, CODING, 'model', modelsOfCoding(this.coding)));
       recordMoves(this, draft);
       for (const { id: run, kind, service } of ledger.all('run').filter(({ closing }) => !closing)) {
         // A new workflow replans from the facts, so it does not matter which Belay started the old one.
         draft.add({ type: 'run.resumed', run });
         const { mode } = this.config.services.get(service) ?? {};
         const closing = { type: 'run.closing', run, cause: 'escalated', restore: true } as const;
-        if (!this.config.services.has(service))
-          draft.add({ ...closing, reason: `belay.yaml no longer has ${service}` });
+        if (!this.climbers.includes(service)) draft.add({ ...closing, reason: `belay.yaml no longer has ${service}` });
         else if (mode === 'observe' && kind !== 'observe')
           draft.add({ ...closing, reason: `${service} is now only observed`, restore: false });
       }

@@ -27,8 +27,9 @@ export async function loop<Task>(reasoner: Reasoner<Task>): Promise<string> {
     const reply = await gate.act({ step, action: current.action, claims, unsure: next === 'ask' });
     if (reply.is === 'stop') return reply.why;
     situation.history.push({ action: current.action, observation: reply.observation });
+    situation.task = (reply.task as Task | undefined) ?? situation.task;
 
-    const reflection = await reasoner.reflect(situation, current);
+    const reflection = await reasoner.reflect(situation, current, remaining);
     const decision = decide(reflection, remaining);
     claims = [
       { phase: 'reflect', ...reflection },

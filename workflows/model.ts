@@ -76,7 +76,7 @@ function afterCall(history: Turn[]): string {
 const consulting: Reasoner<ReleaseTask> = {
   plan: async ({ task, history }) => stepsAfter(task, history),
 
-  async reflect(situation, step): Promise<Reflection> {
+  async reflect(situation, step, remaining): Promise<Reflection> {
     const { task, history } = situation;
     const turn = history.at(-1) as Turn;
     const steps = stepsAfter(task, history);
@@ -84,7 +84,7 @@ const consulting: Reasoner<ReleaseTask> = {
     const proposal = holds ? 'continue' : steps.length === 0 ? 'end' : 'replan';
     // The model's own words and confidence are in the ledger already, where the gate heeds them.
     if (isCall(turn)) return { understanding: afterCall(history), confidence: 1, doubts: [], proposal };
-    return { ...(await playbook.reflect(situation, step)), proposal };
+    return { ...(await playbook.reflect(situation, step, remaining)), proposal };
   },
 };
 
@@ -93,5 +93,5 @@ const reasonerFor = ({ model }: ReleaseTask) => (model ? consulting : playbook);
 /** The model reasoner for a service that has a model, and else the playbook. */
 export const releaseReasoner: Reasoner<ReleaseTask> = {
   plan: (situation) => reasonerFor(situation.task).plan(situation),
-  reflect: (situation, step) => reasonerFor(situation.task).reflect(situation, step),
+  reflect: (situation, ...turn) => reasonerFor(situation.task).reflect(situation, ...turn),
 };

@@ -9,5 +9,5 @@ export interface Reasoner<Task> {
   /** The steps still to take, each with the result expected of it. */
   plan(situation: Situation<Task>): Promise<Step[]>;
   /** What the last turn of the history means. */
-  reflect(situation: Situation<Task>, step: Step): Promise<Reflection>;
+  reflect(situation: Situation<Task>, step: Step, remaining: Step[]): Promise<Reflection>;
 }

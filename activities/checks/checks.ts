@@ -3,7 +3,7 @@ import type { TestResult } from '../../domain/tests.ts';
 
 export interface Ci {
   /** Waits for CI on this commit, within its deadline. */
-  check(sha: string, context: ActionContext): Promise<{ ok: boolean; says: string }>;
+  check(sha: string, context: ActionContext): Promise<{ ok: boolean; says: string; isUndecided?: boolean }>;
 }
 
 export interface TestRun {

@@ -21,6 +21,31 @@ export const commandCi = (shell: Shell, service: ServiceConfig, ci: Command): Ci
   },
 });
 
+/** `realTitles` is given each title that had to be redacted. */
+export async function readReport(
+  cwd: string,
+  pattern: string,
+  redact: (text: string) => string,
+  signal: AbortSignal,
+  realTitles?: Map<string, string>,
+): Promise<TestRun['report']> {
+  try {
+    const { files, tests } = await readReports(cwd, pattern, signal);
+    if (files === 0) return { unreadable: `it wrote no report at ${pattern}` };
+    const safe = tests.map((test) => ({
+      ...test,
+      name: redact(test.name),
+      title: redact(test.title),
+      message: test.message && redact(test.message),
+    }));
+    for (const { title } of tests) if (redact(title) !== title) realTitles?.set(redact(title), title);
+    return { tests: safe };
+  } catch (error) {
+    if (error instanceof InputError) return { unreadable: redact(error.message) };
+    throw error;
+  }
+}
+
 export function commandSmoke(
   shell: Shell,
   service: ServiceConfig,
@@ -32,24 +57,6 @@ export function commandSmoke(
   const { redact } = shell.secrets;
   /** The command must be asked for a test by its real name. */
   const realTitles = new Map<string, string>();
-
-  async function readReport(cwd: string, pattern: string, signal: AbortSignal): Promise<TestRun['report']> {
-    try {
-      const { files, tests } = await readReports(cwd, pattern, signal);
-      if (files === 0) return { unreadable: `it wrote no report at ${pattern}` };
-      const safe = tests.map((test) => ({
-        ...test,
-        name: redact(test.name),
-        title: redact(test.title),
-        message: test.message && redact(test.message),
-      }));
-      for (const { title } of tests) if (redact(title) !== title) realTitles.set(redact(title), title);
-      return { tests: safe };
-    } catch (error) {
-      if (error instanceof InputError) return { unreadable: redact(error.message) };
-      throw error;
-    }
-  }
 
   return {
     run(sha, context, only) {
@@ -80,7 +87,9 @@ export function commandSmoke(
         return {
           ok,
           says,
-          report: timedOut ? { unreadable: 'its report is incomplete' } : await readReport(cwd, junit, context.signal),
+          report: timedOut
+            ? { unreadable: 'its report is incomplete' }
+            : await readReport(cwd, junit, redact, context.signal, realTitles),
         };
       });
     },

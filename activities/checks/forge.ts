@@ -34,6 +34,7 @@ export const forgeCi = (forge: Forge, news: News, { checks: names, timeout }: Ch
     const others = all.map(({ name }) => name).filter((name) => !names.includes(name));
     return {
       ok: false,
+      isUndecided: true,
       says: `after ${formatDuration(timeout)}, ${listed(lacking)}${others.length > 0 ? ` (it also has ${some(others, 5)})` : ''}`,
     };
   },

@@ -7,9 +7,8 @@ import type { ActionContext } from '../../domain/context.ts';
 import { remembered } from '../../domain/serial.ts';
 import { clip, formatDuration } from '../../domain/text.ts';
 import { within } from '../../domain/waiting.ts';
-import { Checkout } from '../git/checkout.ts';
-import type { Mirror } from '../git/mirror.ts';
-import type { Sandbox } from '../process/sandbox.ts';
+import { Checkout, type Store } from '../git/checkout.ts';
+import type { Launch, Sandbox } from '../process/sandbox.ts';
 import type { Secrets } from './secrets.ts';
 
 export interface Job {
@@ -22,17 +21,23 @@ export interface Job {
   variables: Record<string, string | undefined>;
   /** Readies the checkout, and may return more variables. */
   before?(place: Place): Promise<Record<string, string> | undefined>;
+  /** Has the last word on how `setup` and the command are started. */
+  adapt?(launch: Launch): Launch;
 }
 
 export interface Place {
   tree: string;
   cwd: string;
   scratch: string;
+  /** Git's record of the checkout as it was reset, out of the command's reach. */
+  index: string;
 }
 
 export interface Exit {
   ok: boolean;
   timedOut: boolean;
+  /** It is `setup` that failed. */
+  unready?: boolean;
   code: number | null;
   /** How it ended and its last words, redacted. */
   says: string;
@@ -53,7 +58,7 @@ export class Shell {
   private readonly slots = new Map<Job['role'], Slot[]>();
 
   constructor(
-    private readonly mirror: Mirror,
+    private readonly mirror: Store,
     private readonly folder: string,
     private readonly sandbox: Pick<Sandbox, 'run'>,
     readonly secrets: Secrets,
@@ -72,6 +77,7 @@ export class Shell {
       const place = {
         tree: checkout.tree,
         scratch: checkout.scratch,
+        index: checkout.index,
         cwd: await workingFolder(checkout.tree, job.command.cwd),
       };
       const variables = { ...this.variables(job, place, context), ...(await job.before?.(place)) };
@@ -79,7 +85,7 @@ export class Shell {
       const { setup } = job.command;
       const setUp = setup && !isReady ? await execute(setup) : undefined;
       if (setUp && !setUp.ok)
-        return await read({ ...setUp, says: `could not be set up: \`${setup}\` ${setUp.says}` }, place);
+        return await read({ ...setUp, unready: true, says: `could not be set up: \`${setup}\` ${setUp.says}` }, place);
 
       const exit = await execute(job.command.run);
       if (exit.ok || job.role === 'test') slot.readyFor = key;
@@ -127,19 +133,22 @@ export class Shell {
     const filters = { stdout: filterFor('stdout'), stderr: filterFor('stderr') };
 
     log(`$ ${this.secrets.redact(script)}\n`);
+    const { adapt = (launch) => launch } = job;
     const { exitCode: code } = await within(job.command.timeout, signal, (signal) =>
-      this.sandbox.run({
-        argv: ['/bin/sh', '-c', script],
-        cwd,
-        env,
-        writable: [checkout.tree, checkout.scratch],
-        readable: [checkout.objects],
-        signal,
-        onOutput(chunk, stream) {
-          if (stream === 'stdout') stdout = (stdout + chunk.subarray(-TAIL).toString()).slice(-TAIL);
-          filters[stream].write(chunk);
-        },
-      }),
+      this.sandbox.run(
+        adapt({
+          argv: ['/bin/sh', '-c', script],
+          cwd,
+          env,
+          writable: [checkout.tree, checkout.scratch],
+          readable: [checkout.objects],
+          signal,
+          onOutput(chunk, stream) {
+            if (stream === 'stdout') stdout = (stdout + chunk.subarray(-TAIL).toString()).slice(-TAIL);
+            filters[stream].write(chunk);
+          },
+        }),
+      ),
     );
     filters.stdout.end();
     filters.stderr.end();

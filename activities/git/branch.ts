@@ -5,6 +5,12 @@ import type { Mirror } from './mirror.ts';
 import type { Commit, FileEdit, Source } from './source.ts';
 
 export const BELAY_EMAIL = 'belay@localhost';
+export const BELAY_IDENTITY = {
+  GIT_AUTHOR_NAME: 'Belay',
+  GIT_AUTHOR_EMAIL: BELAY_EMAIL,
+  GIT_COMMITTER_NAME: 'Belay',
+  GIT_COMMITTER_EMAIL: BELAY_EMAIL,
+};
 const TRAILER = 'Belay-Action';
 const ANSWERS_KEPT = 1000;
 const PUSH_ATTEMPTS = 20;
@@ -174,7 +180,7 @@ export class Branch implements Source {
   }
 }
 
-const fields = (output: string): string[] => output.split('\0').filter(Boolean);
+export const fields = (output: string): string[] => output.split('\0').filter(Boolean);
 
 const blobId = (content: Uint8Array): string =>
   createHash('sha1').update(`blob ${content.length}\0`).update(content).digest('hex');

@@ -3,6 +3,8 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import type { Mirror } from './mirror.ts';
 
+export type Store = Pick<Mirror, 'git' | 'gitDir'>;
+
 /**
  * A folder that is reset to one commit after another, which touches only the files that differ. Git never runs with
  * the `.git` inside it, because a command could have planted hooks or config there.
@@ -13,14 +15,16 @@ export class Checkout {
   readonly scratch: string;
   /** What the `.git` in the tree borrows its objects from. */
   readonly objects: string;
+  readonly index: string;
   private holds?: string;
 
   constructor(
-    private readonly mirror: Mirror,
+    private readonly mirror: Store,
     private readonly folder: string,
   ) {
     this.tree = join(folder, 'tree');
     this.scratch = join(folder, 'scratch');
+    this.index = join(folder, 'index');
     this.objects = join(mirror.gitDir, 'objects');
   }
 
@@ -39,15 +43,15 @@ export class Checkout {
 
   private async update(sha: string, signal: AbortSignal): Promise<void> {
     const dotGit = join(this.tree, '.git');
-    const index = join(this.folder, 'index');
+    const { index } = this;
     await Promise.all([dotGit, this.scratch].map((folder) => rm(folder, { recursive: true, force: true })));
     const folders = [this.scratch, join(dotGit, 'objects/info'), join(dotGit, 'refs')];
     await Promise.all(folders.map((folder) => mkdir(folder, { recursive: true })));
 
     const options = { signal, cwd: this.tree, env: { GIT_INDEX_FILE: index, GIT_WORK_TREE: this.tree } };
     // Most commands leave nothing behind, and one look is quicker than a reset.
-    const look = () => this.mirror.text(['ls-files', '--others', '--directory', '--modified'], options);
-    const isClean = this.holds === sha && (await look()) === '';
+    const look = () => this.mirror.git(['ls-files', '--others', '--directory', '--modified'], options);
+    const isClean = this.holds === sha && (await look()).length === 0;
     this.holds = undefined;
     if (!isClean) {
       await this.mirror.git(['clean', '-xdffq'], options);

@@ -18,6 +18,8 @@ export interface GitOptions {
   env?: Record<string, string>;
   /** Git starts the far end itself, and a far end that is killed leaves its locks in someone else's repository. */
   servesItself?: boolean;
+  /** An exit code besides 0 that comes with an answer. */
+  succeedsWith?: number;
 }
 
 const TIMEOUT_MS = 600_000;
@@ -27,7 +29,7 @@ const GRACE_MS = 200;
 export async function git(
   gitDir: string,
   args: string[],
-  { signal, input, cwd, env, servesItself }: GitOptions = {},
+  { signal, input, cwd, env, servesItself, succeedsWith }: GitOptions = {},
 ): Promise<Buffer> {
   signal?.throwIfAborted();
   // Its own session: ssh cannot prompt, and a kill reaches its helpers and hooks too.
@@ -66,7 +68,7 @@ export async function git(
       buffer(child.stdout).catch(() => undefined),
       text(child.stderr).catch(() => ''),
     ]);
-    if (exitCode === 0 && stdout) return stdout;
+    if (stdout && (exitCode === 0 || (exitCode === succeedsWith && stdout.length > 0))) return stdout;
     signal?.throwIfAborted();
     const cause = stderr.split('\n').filter((line) => line.trim() && !line.startsWith('hint:'));
     throw new GitError(exitCode, `git ${args[0]} failed: ${cause.slice(0, 3).join(' ') || 'it timed out'}`);

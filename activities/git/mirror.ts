@@ -31,6 +31,9 @@ export class Mirror {
     this.gitDir = join(folder, `${this.id}.git`);
   }
 
+  /** Another copy of the same repository. */
+  copyIn = (folder: string): Mirror => new Mirror(this.url, folder, this.authorization);
+
   git(args: string[], options?: GitOptions): Promise<Buffer> {
     return git(this.gitDir, args, options);
   }
@@ -56,6 +59,7 @@ export class Mirror {
         '--quiet',
         '--prune',
         '--no-tags',
+        '--update-shallow',
         '--no-write-fetch-head',
         ...(this.fetches++ % TIDY_EVERY === 0 ? [] : ['--no-auto-gc']),
         '--',
@@ -70,11 +74,12 @@ export class Mirror {
     this.ready = true;
   }
 
-  /** Never forced. */
-  async push(commit: string, ref: string, signal: AbortSignal): Promise<void> {
+  /** Never forced, except over the commit `replacing`. */
+  async push(commit: string, ref: string, signal: AbortSignal, replacing?: string): Promise<void> {
     const servesItself = !isRemote(this.url) || this.url.startsWith('file:');
     const options = { signal, servesItself, env: await this.remoteEnv() };
-    await this.git(['push', '--quiet', '--', this.url, `${commit}:${ref}`], options);
+    const lease = replacing ? [`--force-with-lease=${ref}:${replacing}`] : [];
+    await this.git(['push', '--quiet', ...lease, '--', this.url, `${commit}:${ref}`], options);
   }
 
   /** Settings go through the environment, where other users cannot read them. */

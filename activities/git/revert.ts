@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { BELAY_EMAIL, type Branch } from './branch.ts';
+import { BELAY_IDENTITY, type Branch } from './branch.ts';
 import { orNothing } from './git.ts';
 
 export interface Revert {
@@ -23,11 +23,7 @@ export async function pushRevert(
   const head = await source.fetch(signal, true);
   if (await source.resolve(`refs/heads/${branch}`, signal)) return true;
   const index = join(mirror.gitDir, `index-${randomUUID()}`);
-  const identity = ['AUTHOR', 'COMMITTER'].flatMap((role) => [
-    [`GIT_${role}_NAME`, 'Belay'],
-    [`GIT_${role}_EMAIL`, BELAY_EMAIL],
-  ]);
-  const options = { signal, env: { GIT_INDEX_FILE: index, ...Object.fromEntries(identity) } };
+  const options = { signal, env: { GIT_INDEX_FILE: index, ...BELAY_IDENTITY } };
   try {
     await mirror.git(['read-tree', head], options);
     // In batches, since a command line cannot hold every file of a large change.

@@ -10,6 +10,8 @@ export interface Launch {
   /** Folders inside a hidden folder that this process may use, at the same path. */
   writable?: string[];
   readable?: string[];
+  /** It sees only the system and those folders, writes nowhere else, and has a network of its own. */
+  confined?: boolean;
   signal: AbortSignal;
   onOutput(chunk: Buffer, stream: 'stdout' | 'stderr'): void;
 }

@@ -2,7 +2,7 @@ import { constants, readFileSync } from 'node:fs';
 import { type FileView, isInside, type Layer } from './file-view.ts';
 import { quote } from './launch.ts';
 
-type Entry = [source: string, target: string, type: string, options: string];
+export type Entry = [source: string, target: string, type: string, options: string];
 
 interface HostMount {
   path: string;
@@ -12,13 +12,13 @@ interface HostMount {
 /** An untouched copy of the whole tree, to take layers from. The fresh /proc buries it. */
 const ORIGINAL = '/proc/fs';
 const ANY_FOLDER = '/proc/sys/user';
-const MOUNT = 'mount --no-mtab --no-canonicalize --internal-only';
+export const MOUNT = 'mount --no-mtab --no-canonicalize --internal-only';
 const O_PATH = 0o10000000;
 
 /** The script reads the table from descriptor 7, builds the view and a fresh /proc, and exits if any of it fails. */
 export function planMounts(view: FileView): { table: string; script: string } {
   const hostMounts = readHostMounts();
-  const layers = view.layers.flatMap((layer) => [layer, ...mountsInside(layer, view, hostMounts)]);
+  const layers = layersOf(view, hostMounts);
   const hiddenFolders = layers.filter((layer) => layer.access === 'hidden' && layer.isFolder);
   const table: Entry[] = [
     ['/', ORIGINAL, 'none', 'rbind'],
@@ -35,7 +35,7 @@ export function planMounts(view: FileView): { table: string; script: string } {
   // mount can skip an entry, or fail to make it read-only, and still report success.
   const checks = [`[ ! -e ${ORIGINAL}/proc ]`, ...layers.flatMap(checkFor)];
   return {
-    table: table.map((entry) => `${entry.map(escapeField).join(' ')}\n`).join(''),
+    table: tableOf(table),
     // Newer versions of mount cannot reach a link through a descriptor unless told to use the old system call.
     script: `export LIBMOUNT_FORCE_MOUNT2=always
       ${pinLinksScript(view.pinnedLinks)}
@@ -46,22 +46,28 @@ export function planMounts(view: FileView): { table: string; script: string } {
   };
 }
 
-function entryFor({ path, access, isFolder }: Layer, hostMounts: HostMount[]): Entry {
+export const layersOf = (view: Pick<FileView, 'layers'>, hostMounts: HostMount[]): Layer[] =>
+  view.layers.flatMap((layer) => [layer, ...mountsInside(layer, view, hostMounts)]);
+
+export const tableOf = (entries: Entry[]): string =>
+  entries.map((entry) => `${entry.map(escapeField).join(' ')}\n`).join('');
+
+export function entryFor({ path, access, isFolder }: Layer, hostMounts: HostMount[], original = ORIGINAL): Entry {
   if (access === 'hidden') {
     return isFolder ? ['hidden', path, 'tmpfs', 'mode=755,size=1m'] : ['/dev/null', path, 'none', 'bind'];
   }
   const options = ['rbind', ...(isFolder ? ['X-mount.mkdir'] : [])];
   if (access === 'read') options.push('ro', ...lockedOptions(path, hostMounts));
-  return [ORIGINAL + path, path, 'none', options.join(',')];
+  return [original + path, path, 'none', options.join(',')];
 }
 
-function checkFor({ path, access, isFolder }: Layer): string[] {
+export function checkFor({ path, access, isFolder }: Layer): string[] {
   if (access === 'write') return [];
   return [access === 'hidden' && !isFolder ? `[ -c ${quote(path)} ]` : `[ ! -w ${quote(path)} ]`];
 }
 
 /** Read-only does not reach other file systems mounted inside a folder, so each needs a layer of its own. */
-function mountsInside(layer: Layer, view: FileView, hostMounts: HostMount[]): Layer[] {
+function mountsInside(layer: Layer, view: Pick<FileView, 'layers'>, hostMounts: HostMount[]): Layer[] {
   if (layer.access !== 'read') return [];
   const layerAt = (path: string) => view.layers.findLast((other) => other.path === path || isInside(path, other.path));
   return hostMounts
@@ -92,7 +98,7 @@ function pinLinksScript(links: string[]): string {
   return `perl -e ${quote(program)} ${links.map(quote).join(' ')} || { printf '%s\\n' ${quote(complaint)} >&2; exit 1; }`;
 }
 
-function readHostMounts(): HostMount[] {
+export function readHostMounts(): HostMount[] {
   return readFileSync('/proc/self/mountinfo', 'utf8')
     .trimEnd()
     .split('\n')

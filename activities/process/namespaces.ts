@@ -1,6 +1,7 @@
 import { closeSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../domain/errors.ts';
+import { planConfinement } from './confinement.ts';
 import { openNamelessFile } from './descriptors.ts';
 import { type Protection, planFileView } from './file-view.ts';
 import type { Exit, Launch } from './launch.ts';
@@ -23,22 +24,23 @@ const KEPT_CAPABILITIES = ['chown', 'dac_override', 'fowner', 'fsetid', 'kill', 
 export async function runInNamespaces(protection: Protection, launch: Launch): Promise<Exit> {
   // PID 1 learns its outer id from /proc, and that id must mean the same process to us.
   if (readlinkSync('/proc/self') !== String(process.pid)) throw new Error('/proc belongs to another PID namespace.');
-  const mounts = planMounts(planFileView(protection, launch));
+  const { confined = false } = launch;
+  const mounts = confined ? planConfinement(protection, launch) : planMounts(planFileView(protection, launch));
   // mount does not read a table from a pipe.
   const table = openNamelessFile();
   try {
     writeFileSync(table, mounts.table);
-    return await runOnLifeline(launch, namespaces(initScript(mounts.script), table));
+    return await runOnLifeline(launch, namespaces(initScript(mounts.script, confined), table, confined));
   } finally {
     closeSync(table);
   }
 }
 
-function namespaces(script: string, attachment: number): Enclosure {
+function namespaces(script: string, attachment: number, confined: boolean): Enclosure {
   let init: number | undefined;
   return {
     attachment,
-    setUp: 'exec unshare --user --keep-caps --mount --propagation slave --pid --fork /bin/sh -s <&3',
+    setUp: `exec unshare --user --keep-caps --mount --propagation ${confined ? 'private --net --ipc' : 'slave'} --pid --fork /bin/sh -s <&3`,
     onSpawn: (group) => group.input.write('read -r pid _ </proc/self/stat; echo "init $pid" >&2\n'),
     onNote(note, group) {
       const pid = /^init (\d+)$/.exec(note)?.[1];
@@ -65,11 +67,11 @@ function namespaces(script: string, attachment: number): Enclosure {
 
 // In a mount namespace of its own, a command could shed our mounts and then rename what they protect.
 // The limit that forbids one belongs to the new user namespace, not to the machine.
-const initScript = (mounts: string) => `{
+const initScript = (mounts: string, confined: boolean) => `{
   ${mounts}
-  echo 0 >/proc/sys/user/max_mnt_namespaces || exit
+  ${confined ? '' : 'echo 0 >/proc/sys/user/max_mnt_namespaces || exit'}
   setsid setpriv --no-new-privs --inh-caps=-all --ambient-caps=-all \\
-    --bounding-set=-all,+${KEPT_CAPABILITIES.join(',+')} /bin/sh -s <&4
+    --bounding-set=-all${confined ? '' : `,+${KEPT_CAPABILITIES.join(',+')}`} /bin/sh -s <&4
   exit
 }\n`;
 

@@ -1,6 +1,7 @@
 import { fleetOf } from '../../domain/fleet.ts';
 import { DONE } from '../../domain/names.ts';
 import type { Proposal, Reply } from '../../domain/protocol.ts';
+import { takesTurns } from '../../domain/standing.ts';
 import {
   type ActionRecord,
   actionKey,
@@ -110,7 +111,7 @@ export function check(terms: Terms, draft: Draft, run: Run, { step, action, unsu
   const locks = authority.locks.length > 0 ? authority.locks : undefined;
   const taken = locks?.find((lock) => Object.hasOwn(held, lock) && held[lock] !== run.id);
   if (taken) return queue('turn', `waiting for the lock on ${taken}`);
-  if (working.length >= terms.concurrency && !working.includes(run.id))
+  if (takesTurns(run.service) && working.length >= terms.concurrency && !working.includes(run.id))
     return queue('slot', `waiting, since ${terms.concurrency} runs are under way`);
 
   // Last, so that a model is paid only for an action that would start now, and judges the facts as they then are.
@@ -156,7 +157,9 @@ export function budgetSpent(
   more: Partial<Spend>,
 ): string | undefined {
   const spent = { run: run.spent, day: spentToday(serviceState(state, run.service), now) };
-  return overBudget(terms.limits(run.service).budget, spent, { ...more, time: now - (run.clockAt ?? now) });
+  const { budget } = terms.limits(run.service);
+  const limits = { ...budget, run: { ...budget.run, ...run.budget } };
+  return overBudget(limits, spent, { ...more, time: now - (run.clockAt ?? now) });
 }
 
 /** A change that succeeds is progress, however like the last one it sounds. What follows an interruption is a fresh start. */

@@ -1,7 +1,14 @@
 import { messageOf } from '../../domain/errors.ts';
 import { fleetOf } from '../../domain/fleet.ts';
-import { type Briefing, type Observation, Proposal, type Reply, type Stop } from '../../domain/protocol.ts';
-import { actionKey, type Run, type State } from '../../domain/state.ts';
+import {
+  type Briefing,
+  type Observation,
+  Proposal,
+  type Reply,
+  type Stop,
+  type Update,
+} from '../../domain/protocol.ts';
+import { actionKey, childrenOf, isOrphan, type Run, type State } from '../../domain/state.ts';
 import { Draft } from '../ledger/draft.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { check, close, isStillPermitted, type Verdict } from './checks.ts';
@@ -42,7 +49,8 @@ export class Gate {
       const history = run.actions.flatMap(({ action, finding }) =>
         finding ? [{ action, observation: gist(finding) }] : [],
       );
-      return { is: 'go', task: kind.task(kind.facts(run, this.ledger)), history, step: nextStep(run) };
+      const task = kind.task(kind.facts(run, this.ledger));
+      return { is: 'go', ...this.updateFor(run.id), task, history, step: nextStep(run) };
     });
   }
 
@@ -53,10 +61,22 @@ export class Gate {
         await this.performer.perform(runIdIn(workflowId), verdict.id, signal);
         verdict = signal.aborted ? STOPPED : await this.decide(workflowId, proposal);
       }
+      if (verdict.is === 'done') return { ...verdict, ...this.updateFor(runIdIn(workflowId)) };
       if (verdict.is !== 'started') return verdict;
       const finding = await this.performer.perform(runIdIn(workflowId), verdict.id, signal);
-      return signal.aborted ? STOPPED : { is: 'done', observation: gist(finding) };
+      return signal.aborted
+        ? STOPPED
+        : { is: 'done', observation: gist(finding), ...this.updateFor(runIdIn(workflowId)) };
     });
+  }
+
+  private updateFor(id: string): Update {
+    const { ledger } = this;
+    const run = ledger.get('run', id);
+    const kind = run && this.terms.kindOf(run);
+    if (!run || !kind?.restates) return {};
+    const children = childrenOf(ledger, run).map((child) => workflowIdOf(ledger, child));
+    return { task: kind.task(kind.facts(run, ledger)), children };
   }
 
   /** The queued runs that would not be told to wait again, if each in turn asked now. Nothing is recorded. */
@@ -139,6 +159,7 @@ export class Gate {
     if (!run || workflowIdOf(this.ledger, run) !== workflowId)
       return { is: 'stop', why: 'no open run has this workflow' };
     if (run.closing) return { is: 'stop', why: run.closing.reason };
+    if (isOrphan(state, run)) return STOPPED;
     return this.isHalted(run, state) ? { is: 'stop', why: 'the run is halted' } : run;
   }
 }

@@ -56,6 +56,8 @@ export interface RunKind<Facts = unknown> {
   facts(run: Run, state: State): Facts;
   /** What the agent is told of its job. */
   task(facts: Facts): unknown;
+  /** It is told again after every action, since other runs change the job too. */
+  restates?: boolean;
   actions: Record<string, ActionDef<Facts>>;
   /** Actions that only the supervisor takes: those that make the world safe, and screening. */
   remedies: Record<string, ActionDef<Facts>>;

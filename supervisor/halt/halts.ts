@@ -17,7 +17,7 @@ const KILL_MS = 1000;
 
 const within = (scope: Scope, run: Run): boolean =>
   'all' in scope ||
-  ('service' in scope ? scope.service === run.service : scope.run === run.id || scope.run === run.merge);
+  ('service' in scope ? scope.service === run.service : [run.id, run.merge, run.parent].includes(scope.run));
 
 /** The kill switch. It needs neither the agent nor Temporal, and kills before it writes. */
 export class Halts {
@@ -142,6 +142,9 @@ export class Halts {
     if ('run' in scope) refuseIfHalted(draft, run.service);
     if (haltOver(draft, run.service)) return 'its service is halted';
     if (run.trigger === 'rollback') return 'it is a rollback, so run `belay rollback` again';
+    if (run.parent) return `it works for ${run.parent}, so resume or retry that`;
+    const successor = draft.get('board', run.board ?? '')?.run ?? run.id;
+    if (successor !== run.id) return `${successor} has taken over its branch`;
     const { lastActive } = serviceState(draft, run.service);
     const [last] =
       lastActive === undefined || lastActive === run.id ? [] : await this.ledger.history.runs({ id: lastActive });
@@ -154,6 +157,6 @@ export class Halts {
 export function refuseIfHalted(state: State, service: string): void {
   const halt = haltOver(state, service);
   if (!halt) return;
-  const flag = 'all' in halt.scope ? '--all' : `--service ${service}`;
+  const flag = 'all' in halt.scope ? '--all' : `--service ${service.replace(/[()]/g, '')}`;
   throw new InputError(`${service} is ${halt.reason}. Run \`belay resume ${flag}\` first.`);
 }

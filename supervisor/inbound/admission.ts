@@ -12,12 +12,17 @@ export async function admit(ledger: Ledger, draft: Draft, admission: Admission):
   if (last && trigger !== 'rollback' && (trigger !== 'retry' || !last.endedAt)) return last;
 
   const stem = `${service}-${trigger === 'rollback' ? 'rollback-' : ''}${short(sha).replace(/\W/g, '').slice(0, 7)}`;
-  let id = stem;
-  for (let n = 2; draft.get('run', id) || (await ledger.history.runs({ id })).length > 0; n++) id = `${stem}-${n}`;
+  const id = await unusedId(ledger, draft, stem);
   draft.add({ type: 'run.admitted', run: id, ...admission });
   const halt = trigger === 'rollback' ? undefined : haltOver(draft, service);
   if (halt) draft.add({ type: 'run.queued', run: id, for: 'halt', why: `${service} is ${halt.reason}` });
   return runView(draft.get('run', id) as Run);
+}
+
+export async function unusedId(ledger: Ledger, draft: Draft, stem: string): Promise<string> {
+  let id = stem;
+  for (let n = 2; draft.get('run', id) || (await ledger.history.runs({ id })).length > 0; n++) id = `${stem}-${n}`;
+  return id;
 }
 
 export const kindFor = ({ mode }: ServiceConfig): string => (mode === 'observe' ? 'observe' : 'release');

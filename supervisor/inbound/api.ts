@@ -3,7 +3,6 @@ import { bodyLimit } from 'hono/body-limit';
 import { z } from 'zod';
 import type { Logs } from '../../activities/commands/logs.ts';
 import { InputError, messageOf } from '../../domain/errors.ts';
-import { serviceNamed } from '../../domain/parse-config.ts';
 import { NotEntitled } from '../../domain/people.ts';
 import type { Scope } from '../../domain/state.ts';
 import { answerApproval } from '../gate/approvals.ts';
@@ -20,6 +19,7 @@ import { acting, body, hasFlag, parse, type SignedIn, word } from './requests.ts
 import { runRoutes } from './run-routes.ts';
 import { type Access, signInRoutes } from './sign-in.ts';
 import { trustRoutes } from './trust-routes.ts';
+import { workRoutes } from './work-routes.ts';
 
 export interface ApiParts {
   supervisor: Supervisor;
@@ -42,13 +42,16 @@ const ScopeRequest = z.union([
 const HaltRequest = z.strictObject({ scope: ScopeRequest, reason: word.optional(), restore: z.boolean().optional() });
 
 export function createApi({ supervisor, logs, access, evaluate, notice, redact }: ApiParts) {
-  const { config, ledger, halts, glances } = supervisor;
+  const { ledger, halts, glances } = supervisor;
   const { tokens } = access;
   const api = new Hono<SignedIn>().basePath('/api');
 
-  api.use(
-    bodyLimit({ maxSize: 64 * 1024, onError: (c) => c.json({ error: 'The request is larger than 64 KiB.' }, 413) }),
-  );
+  api.use((c, next) => {
+    // A backlog is larger than anything else that is sent.
+    const kibibytes = c.req.path === '/api/work' ? 2048 : 64;
+    const onError = () => c.json({ error: `The request is larger than ${kibibytes} KiB.` }, 413);
+    return bodyLimit({ maxSize: kibibytes * 1024, onError })(c, next);
+  });
   api.onError((error, c) =>
     c.json(
       { error: redact(messageOf(error)) },
@@ -63,7 +66,7 @@ export function createApi({ supervisor, logs, access, evaluate, notice, redact }
   });
 
   async function existing(scope: Scope): Promise<Scope> {
-    if ('service' in scope) serviceNamed(config, scope.service);
+    if ('service' in scope) return { service: supervisor.climberNamed(scope.service) };
     if ('run' in scope) await runNamed(supervisor, scope.run);
     return scope;
   }
@@ -84,6 +87,7 @@ export function createApi({ supervisor, logs, access, evaluate, notice, redact }
   });
 
   api.route('/', runRoutes(supervisor, logs));
+  api.route('/', workRoutes(supervisor));
   api.route('/', pageRoutes(supervisor, notice));
 
   api.post('/releases', async (c) => {
@@ -106,7 +110,7 @@ export function createApi({ supervisor, logs, access, evaluate, notice, redact }
   });
   api.post('/halt', async (c) => {
     const request = await body(c, HaltRequest);
-    await existing(request.scope);
+    request.scope = await existing(request.scope);
     // Anyone may stop things. Restoring changes them.
     return c.json(await halts.halt({ ...request, by: acting(c, request.restore ? 'operate' : 'view').name }));
   });

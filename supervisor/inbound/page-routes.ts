@@ -15,7 +15,7 @@ const DeliveryQuery = z.strictObject({ days: whole.min(1).max(366).default(30) }
 
 export function pageRoutes(supervisor: Supervisor, notice: () => string | undefined) {
   const { config, ledger, glances } = supervisor;
-  const reviews = () => ledger.all('review').filter(({ service }) => config.services.has(service));
+  const reviews = () => ledger.all('review').filter(({ service }) => supervisor.climbers.includes(service));
 
   function summary({ name, roles }: SignedIn['Variables']['person']): Summary {
     return {

@@ -30,9 +30,8 @@ import { storyOf } from './story.ts';
 /** Below the idle limits of proxies and clients. */
 const LONG_POLL_MS = 20_000;
 
-export async function status({ config, ledger, terms, branchWatches }: Supervisor): Promise<ServiceView[]> {
-  const services = [...config.services.values()];
-  const ids = services.flatMap(({ name }) => serviceState(ledger, name).latest ?? []);
+export async function status({ config, climbers, ledger, terms, branchWatches }: Supervisor): Promise<ServiceView[]> {
+  const ids = climbers.flatMap((name) => serviceState(ledger, name).latest ?? []);
   const latest = new Map((await ledger.history.runsNamed(ids)).map((run) => [run.service, run]));
   const findings = ledger
     .all('finding')
@@ -40,7 +39,8 @@ export async function status({ config, ledger, terms, branchWatches }: Superviso
     .filter(({ strength }) => strength >= FAINT)
     .map(({ about, scope, evidence, run, strength }) => ({ about, scope, evidence, run, strength }));
 
-  return services.map(({ name: service, mode, environments }) => {
+  return climbers.map((service) => {
+    const { mode, environments = [] } = config.services.get(service) ?? {};
     const open = openRunsOf(ledger, service);
     const halt = haltOver(ledger, service);
     const last = latest.get(service);
@@ -84,8 +84,9 @@ function conditionOf(state: EnvironmentState, isObserved: boolean): EnvironmentV
   return state.running === null ? 'empty' : state.verified.length > 0 ? 'verified' : 'unverified';
 }
 
-export const trust = ({ config, ledger, terms }: Supervisor): TrustView[] =>
-  [...config.services.values()].map(({ name: service, mode = 'release' }) => {
+export const trust = ({ config, climbers, ledger, terms }: Supervisor): TrustView[] =>
+  climbers.map((service) => {
+    const { mode = 'release' } = config.services.get(service) ?? {};
     const { evals, moves } = standingOf(ledger, service);
     const lastEvals = evals && { passed: evals.passed, failed: evals.failed, failures: evals.failures, at: evals.at };
     return { service, mode, ...terms.trust(service, ledger), lastEvals, lastDrill: vigilOf(ledger).drills[0], moves };

@@ -11,6 +11,7 @@ import type { Draft } from '../ledger/draft.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { admit, kindFor, mergeOf } from './admission.ts';
 import { affects, mergesBetween } from './merges.ts';
+import { retryWork } from './work.ts';
 
 export interface ReleaseRequest {
   ref?: string;
@@ -122,9 +123,11 @@ async function refuseIfTakenOut(
 }
 
 export async function retry({ config, ledger }: Supervisor, id: string, by: string): Promise<RunView> {
-  const { kind, service, sha, title, ended } = await runNamed({ ledger }, id);
+  const run = await runNamed({ ledger }, id);
+  const { kind, service, sha, title, ended } = run;
   if (!ended) throw new InputError(`${id} has not ended. Follow it with \`belay show ${id} --watch\`.`);
   if (kind === 'rollback') throw new InputError(`${id} is a rollback. Run \`belay rollback\` again.`);
+  if (run.board) return retryWork({ ledger }, run, by);
   const admission = { kind: kindFor(serviceNamed(config, service)), service, sha, title, by };
   return ledger.write((draft) => admit(ledger, draft, { ...admission, trigger: 'retry' }));
 }

@@ -3,8 +3,8 @@ import { Hono } from 'hono';
 import { z } from 'zod';
 import type { Logs } from '../../activities/commands/logs.ts';
 import { InputError } from '../../domain/errors.ts';
-import { serviceNamed } from '../../domain/parse-config.ts';
 import type { LogTail } from '../../domain/run-detail.ts';
+import { CODING } from '../../domain/standing.ts';
 import { openApproval } from '../../domain/state.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { detailedStory, story } from './queries.ts';
@@ -23,10 +23,11 @@ const RunsQuery = z.strictObject({
 
 /** What can be read of runs. */
 export function runRoutes(supervisor: Supervisor, logs: Logs) {
-  const { config, ledger, glances } = supervisor;
+  const { ledger, glances } = supervisor;
   return new Hono<SignedIn>()
     .get('/runs', async (c) => {
       let { service, before, limit } = parse(RunsQuery, c.req.query());
+      if (service && `(${service})` === CODING) service = supervisor.climberNamed(service);
       const pages: string[] = [];
       // A page at a time, so that a long list delays no halt.
       for (; limit > 0; limit -= RUNS_AT_ONCE) {
@@ -36,7 +37,7 @@ export function runRoutes(supervisor: Supervisor, logs: Logs) {
         before = runs.at(-1)?.id;
         await setImmediate();
       }
-      if (pages.length === 0 && service && !before) serviceNamed(config, service);
+      if (pages.length === 0 && service && !before) supervisor.climberNamed(service);
       return c.body(`[${pages.join()}]`, 200, { 'content-type': 'application/json' });
     })
     .get('/runs/:id', async (c) => {

@@ -58,7 +58,7 @@ async function obey(supervisor: Supervisor, { member, words }: SlackRequest): Pr
   const verb = written.toLowerCase();
   const comment = rest.join(' ').slice(0, 500) || undefined;
   if (verb === 'status')
-    return describe((await status(supervisor)).filter(({ service }) => !subject || service === subject));
+    return describe((await status(supervisor)).filter(({ service }) => !subject || isCalled(service, subject)));
   if (verb === 'review') return postOf(digestOf(reviewView(supervisor)));
   if (!subject) return [USAGE];
 
@@ -105,9 +105,12 @@ async function obey(supervisor: Supervisor, { member, words }: SlackRequest): Pr
   }
 }
 
+const isCalled = (service: string, word: string): boolean => [word, `(${word})`].includes(service);
+
 async function scopeOf(supervisor: Supervisor, subject: string): Promise<Scope> {
   if (/^-*all$/i.test(subject)) return { all: true };
-  if (supervisor.config.services.has(subject)) return { service: subject };
+  const service = supervisor.climbers.find((name) => isCalled(name, subject));
+  if (service) return { service };
   if (supervisor.ledger.get('merge', subject)) return { run: subject };
   const run = await runNamed(supervisor, subject).catch(() => undefined);
   if (run) return { run: run.id };

@@ -20,7 +20,7 @@ function linesOf(event: Event): Line[] {
       return [
         {
           phase: 'start',
-          text: `${event.service} ${short(event.sha)} "${event.title}", ${[STARTED_BY[event.trigger], event.by].join(' ').trim()}`,
+          text: `${event.service} ${short(event.sha)} "${event.title}", ${[event.board ? 'started by' : STARTED_BY[event.trigger], event.parent ?? event.by].join(' ').trim()}`,
         },
       ];
     case 'run.resumed':
@@ -31,6 +31,8 @@ function linesOf(event: Event): Line[] {
       ];
     case 'run.queued':
       return [{ phase: 'gate', tone: 'waiting', text: event.why }];
+    case 'remark.made':
+      return [{ phase: 'gate', tone: 'waiting', text: event.text }];
     case 'run.closing':
       if (event.cause === 'done' || event.cause === 'rejected') return [];
       return [

@@ -36,7 +36,7 @@ export class Drills {
   async holdIfDue(): Promise<void> {
     const { config, ledger } = this.supervisor;
     const isWanted =
-      config.trust.drill.every || [...config.services.values()].some(({ autonomy }) => autonomy === 'afk');
+      config.trust.drill.every || [...config.services.values(), config.coding].some((each) => each?.autonomy === 'afk');
     const [last] = vigilOf(ledger).drills;
     const isDue = !last || ledger.now() - last.at >= drillEvery(config.trust);
     if (isWanted && isDue && !haltOver(ledger, DRILLS)) await this.hold('the schedule');

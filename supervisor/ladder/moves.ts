@@ -1,7 +1,7 @@
-import type { ServiceConfig } from '../../domain/config.ts';
+import type { CodingConfig, ServiceConfig } from '../../domain/config.ts';
 import type { Event } from '../../domain/events.ts';
 import { remembered } from '../../domain/serial.ts';
-import { LEVEL_AT, type Rung, type ShapePart, standingOf } from '../../domain/standing.ts';
+import { creditOf, LEVEL_AT, type Rung, type ShapePart, standingOf } from '../../domain/standing.ts';
 import type { State } from '../../domain/state.ts';
 import { count, some } from '../../domain/text.ts';
 import type { Trust } from '../../domain/views.ts';
@@ -19,14 +19,14 @@ export function sweepMoves(supervisor: Supervisor, report: Report): Sweep {
   return sweep;
 }
 
-export function recordMoves({ config, terms }: Supervisor, draft: Draft): void {
+export function recordMoves({ climbers, terms }: Supervisor, draft: Draft): void {
   const alike = new Map<string, string[]>();
-  for (const service of config.services.keys()) {
+  for (const service of climbers) {
     const from = standingOf(draft, service).rung;
     const trust = terms.trust(service, draft);
     const to = trust.rung;
     if (to === from) continue;
-    const why = to > from ? meritsOf(trust) : trust.lacks.join(', and ');
+    const why = to > from ? meritsOf(trust, service) : trust.lacks.join(', and ');
     draft.add({ type: 'trust.moved', service, from, to, why });
     const move = `${to > from ? 'promoted' : 'demoted'} from ${nameOf(from)} to ${nameOf(to)}: ${why}.`;
     remembered(alike, move, (): string[] => []).push(service);
@@ -41,12 +41,20 @@ export function recordMoves({ config, terms }: Supervisor, draft: Draft): void {
 
 const nameOf = (rung: Rung): string => `${LEVEL_AT[rung]} (rung ${rung})`;
 
-const meritsOf = ({ record, agreed }: Trust): string =>
-  `the evals passed, and the record is ${count(record, 'clean release')}${agreed > 0 ? ` and ${agreed} observed` : ''}`;
+const meritsOf = ({ record, agreed }: Trust, service: string): string =>
+  `the evals passed, and the record is ${count(record, creditOf(service))}${agreed > 0 ? ` and ${agreed} observed` : ''}`;
 
 /** Nothing, unless that part is new or has changed. */
 export const shaped = (state: State, service: string, part: ShapePart, value: string): Event[] =>
   standingOf(state, service).shape[part] === value ? [] : [{ type: 'trust.shaped', service, part, value }];
+
+export const modelsOfCoding = ({ agent, models }: CodingConfig): string =>
+  [
+    agent,
+    ...Object.entries(models)
+      .map(([role, { model }]) => `${role} ${model}`)
+      .sort(),
+  ].join(', ');
 
 export function shapeInConfig(state: State, { name, models = {}, environments }: ServiceConfig): Event[] {
   const named = Object.entries(models).map(([role, model]) => `${role} ${model?.provider}/${model?.model}`);

@@ -12,8 +12,8 @@ import { type Report, Sweep } from '../sweeps/sweep.ts';
 /** Slack allows 50 blocks in a message, and each decision takes two. */
 const IN_A_DIGEST = 20;
 
-const reviewsOf = ({ config, ledger }: Supervisor): Review[] =>
-  ledger.all('review').filter(({ service }) => config.services.has(service));
+const reviewsOf = ({ climbers, ledger }: Supervisor): Review[] =>
+  ledger.all('review').filter(({ service }) => climbers.includes(service));
 
 export function reviewView(supervisor: Supervisor, reviews = reviewsOf(supervisor)): ReviewView {
   const { config, ledger } = supervisor;

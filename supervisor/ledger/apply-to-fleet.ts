@@ -1,5 +1,6 @@
 import type { Entry } from '../../domain/events.ts';
 import { findingKey, fleetOf, type Merge, strengthOf } from '../../domain/fleet.ts';
+import { takesTurns } from '../../domain/standing.ts';
 import type { WritableState } from './apply.ts';
 
 /** What an event changes of what runs share. */
@@ -18,7 +19,7 @@ export function applyToFleet(state: WritableState, { at, event }: Entry): void {
     }));
   }
   const run = 'run' in event && event.run ? state.get('run', event.run) : undefined;
-  if (!run) return;
+  if (!run || !takesTurns(run.service)) return;
 
   if (event.type === 'run.admitted' && run.merge && !state.get('merge', run.merge)) {
     state.set('merge', run.merge, { id: run.merge, sha: run.sha, runs: {}, approvals: {} });

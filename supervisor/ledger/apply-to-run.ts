@@ -28,6 +28,8 @@ function changes(run: Run, event: RunEvent, at: number): Partial<Run> {
         clockAt: undefined,
         approvals: withdrawOpen(run.approvals),
       };
+    case 'run.charged':
+      return { spent: add(run.spent, event.cost) };
     case 'run.glass-broken':
       return { glassBroken: true };
     case 'run.closing': {
@@ -78,6 +80,7 @@ function changes(run: Run, event: RunEvent, at: number): Partial<Run> {
       const answered = (approval: Approval): Approval => ({
         ...approval,
         status,
+        comment: event.comment,
         by: [...(status === 'rejected' ? [] : approval.by), event.by],
         covers: event.onlyFirst ? approval.covers.slice(0, 1) : approval.covers,
       });

@@ -1,4 +1,5 @@
 import type { Entry, EnvironmentEvent, RunEvent } from '../../domain/events.ts';
+import { takesTurns } from '../../domain/standing.ts';
 import {
   type Documents,
   dayOf,
@@ -16,6 +17,7 @@ import {
   type VerifiedVersion,
 } from '../../domain/state.ts';
 import { plus, tallyIn } from '../../policies/triage.ts';
+import { applyToBoard } from './apply-to-board.ts';
 import { applyToFleet } from './apply-to-fleet.ts';
 import { add, applyToRun } from './apply-to-run.ts';
 import { applyToReview, applyToStanding, applyToVigil } from './apply-to-standing.ts';
@@ -33,6 +35,7 @@ export const isRunEvent = (event: Entry['event']): event is RunEvent =>
 export function apply(state: WritableState, entry: Entry): void {
   applyToOwner(state, entry);
   applyToFleet(state, entry);
+  applyToBoard(state, entry);
   applyToStanding(state, entry);
   applyToReview(state, entry);
   applyToVigil(state, entry);
@@ -116,7 +119,8 @@ function turns(service: ServiceState, run: Run, event: RunEvent): Partial<Servic
     };
   }
   if (event.type === 'run.admitted') {
-    return { open: [...service.open, run.id], latest: run.id, ...(run.trigger === 'rollback' && takesTurn) };
+    const latest = run.parent ? service.latest : run.id;
+    return { open: [...service.open, run.id], latest, ...(run.trigger === 'rollback' && takesTurn) };
   }
   if (!service.open.includes(run.id)) {
     return { open: [...service.open, run.id], ...(service.lastActive === run.id && takesTurn) };
@@ -124,7 +128,7 @@ function turns(service: ServiceState, run: Run, event: RunEvent): Partial<Servic
   const begins =
     (event.type === 'action.started' && event.effect === 'change') ||
     (event.type === 'approval.decided' && event.approved);
-  return begins && !service.active ? takesTurn : {};
+  return begins && takesTurns(run.service) && !service.active ? takesTurn : {};
 }
 
 function unreleasedAfter({ unreleased = [] }: ServiceState, run: Run, event: RunEvent): number[] {

@@ -7,6 +7,7 @@ export type Shelves = { [K in Kind]: Map<string, Documents[K] | undefined> };
 
 export const emptyShelves = (): Shelves => ({
   run: new Map(),
+  board: new Map(),
   service: new Map(),
   environment: new Map(),
   halt: new Map(),

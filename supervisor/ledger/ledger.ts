@@ -22,6 +22,7 @@ export const STORED_KINDS = [
   'message',
   'token',
   'cursor',
+  'board',
   'fleet',
   'finding',
   'merge',

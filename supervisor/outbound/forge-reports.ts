@@ -3,7 +3,7 @@ import { isFinal } from '../../activities/http.ts';
 import type { ServiceConfig } from '../../domain/config.ts';
 import type { Entry } from '../../domain/events.ts';
 import { Serial } from '../../domain/serial.ts';
-import { clip, short } from '../../domain/text.ts';
+import { codeSpan as code, short } from '../../domain/text.ts';
 import { matcher } from '../../policies/judges.ts';
 import { Facts } from '../kinds/release/facts.ts';
 import { liveEnvironment } from '../kinds/release/prepare.ts';
@@ -13,9 +13,6 @@ import type { RunNews } from './follow.ts';
 
 const MARKER = '<!-- belay -->';
 const commenting = new Serial();
-
-/** In a code span nothing is a mention, a link or markup. */
-const code = (text: string): string => `\`${clip(text, 1000).replace(/`/g, "'").replace(/\s+/g, ' ')}\``;
 
 /** Tells the forge of deployments, comments on the pull requests of the change, and offers a revert. */
 export const reportToForge = (supervisor: Supervisor, report: Report) => async (news: RunNews) => {

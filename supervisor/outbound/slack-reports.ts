@@ -58,6 +58,8 @@ export function reportToSlack(slack: Slack, { people }: Config, ledger: Ledger) 
   const shown = new Map<string, string>();
 
   return async ({ run, entries, fresh, once, signal }: RunNews): Promise<void> => {
+    // A worker is told of by the run that it works for, unless it has something to ask.
+    if (run.parent && run.approvals.length === 0) return;
     // The services of one merge share its first run's message.
     const siblings = run.merge
       ? (await ledger.history.runs({ sha: run.sha })).filter(({ merge }) => merge === run.merge)

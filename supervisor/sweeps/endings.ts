@@ -3,7 +3,7 @@ import { messageOf } from '../../domain/errors.ts';
 import { FAINT, type Merge, strengthOf } from '../../domain/fleet.ts';
 import type { Action } from '../../domain/protocol.ts';
 import { DRILLS } from '../../domain/standing.ts';
-import { type Notice, openApproval, openRunsOf, type Run } from '../../domain/state.ts';
+import { childrenOf, isOrphan, type Notice, openApproval, openRunsOf, type Run } from '../../domain/state.ts';
 import { short, some } from '../../domain/text.ts';
 import { meritOf } from '../../policies/merit.ts';
 import { isSpotCheck } from '../../policies/review.ts';
@@ -77,18 +77,20 @@ export function sweepEndings(parts: Parts, report: Report): Sweep {
   return sweep;
 }
 
-/** A person's rollback starts only when the run that it cut short has let go. */
+/** A run ends after its workers. A person's rollback starts only when the run that it cut short has let go. */
 const mustFollowAnother = (ledger: Ledger, run: Run): boolean =>
-  run.trigger === 'rollback' &&
-  openRunsOf(ledger, run.service).some(
-    (other) => other.closing && other.admittedAt <= run.admittedAt && other !== run && other.trigger !== 'rollback',
-  );
+  childrenOf(ledger, run).length > 0 ||
+  (run.trigger === 'rollback' &&
+    openRunsOf(ledger, run.service).some(
+      (other) => other.closing && other.admittedAt <= run.admittedAt && other !== run && other.trigger !== 'rollback',
+    ));
 
 function closeIfOverdue(terms: Terms, draft: Draft, run: Run): void {
   const approval = openApproval(run);
   const overtime = run.clockAt !== undefined && budgetSpent(terms, draft, run, draft.now, {});
   const isExpired = approval && draft.now >= approval.expiresAt;
-  if (isExpired && isSpotCheck(approval)) draft.add({ type: 'approval.lapsed', run: run.id, id: approval.id });
+  if (isOrphan(draft, run)) close(draft, run, 'halted', `${run.parent} was stopped`);
+  else if (isExpired && isSpotCheck(approval)) draft.add({ type: 'approval.lapsed', run: run.id, id: approval.id });
   else if (isExpired) close(draft, run, 'escalated', `nobody answered ${approval.id} in time`);
   else if (overtime) close(draft, run, 'stopped', overtime);
 }
@@ -115,9 +117,9 @@ async function end(parts: Parts, id: string, signal: AbortSignal): Promise<void>
     const run = current();
     const { page, ...outcome } = kind.outcome(kind.facts(run, draft));
     const { service, sha } = run;
-    const text = `${service} ${short(sha)} ${outcome.status}: ${outcome.reason}`;
+    const text = `${service} ${run.board ? id : short(sha)} ${outcome.status}: ${outcome.reason}`;
     draft.add({ type: 'run.ended', run: id, ...outcome, ...meritOf(run, outcome, earlier) });
-    if (service === DRILLS) return;
+    if (service === DRILLS || run.parent) return;
     const merge = draft.get('merge', run.merge ?? '');
     // A merge is told of once, in sum. Only what must wake someone cannot wait for that.
     if (page || !merge)

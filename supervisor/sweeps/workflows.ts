@@ -14,6 +14,7 @@ export interface Engine {
 }
 
 const RECOUNT_MS = 3000;
+const PARENT_MS = 15_000;
 /** After these, a queued run may be free to go. */
 const FREES =
   /^(run\.(admitted|resumed|queued|closing|ended|glass-broken)|halt\.lifted|approval\.(requested|decided|lapsed)|finding\.withdrawn|environment\.(verified|adopted)|trust\.moved)$/;
@@ -24,6 +25,8 @@ export function sweepWorkflows(ledger: Ledger, halts: Halts, gate: Gate, engine:
   let countedAt = 0;
   const answered = new Set<string>();
   let woken = new WeakSet<Run>();
+  /** When each worker was first seen. Its parent starts its workflow, and gets some time to. */
+  let workers = new Map<string, number>();
 
   const sweep = new Sweep(
     'Temporal',
@@ -37,13 +40,18 @@ export function sweepWorkflows(ledger: Ledger, halts: Halts, gate: Gate, engine:
       }
       const live = ledger.all('run').filter((run) => !run.closing && !halts.holds(run, ledger));
       const wanted = new Map(live.map((run) => [workflowIdOf(ledger, run), run]));
+      workers = new Map(
+        [...wanted].flatMap(([id, { parent }]) => (parent ? [[id, workers.get(id) ?? Date.now()]] : [])),
+      );
       const free = new Set(gate.freeToGo(live));
       const asked = [...answered];
       answered.clear();
 
       const tend = async ([id, run]: [string, Run]) => {
-        if (!started.has(id)) await engine.start(id);
-        started.add(id);
+        if (!started.has(id) && Date.now() - (workers.get(id) ?? 0) >= PARENT_MS) {
+          await engine.start(id);
+          started.add(id);
+        }
         if (asked.includes(run.id) || (free.has(run) && !woken.has(run))) await engine.wake(id);
         if (free.has(run)) woken.add(run);
       };

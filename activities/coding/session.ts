@@ -1,0 +1,150 @@
+// Runs a coding agent once, in a fresh checkout, and takes what it left there.
+import { readFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { PassThrough } from 'node:stream';
+import { finished } from 'node:stream/promises';
+import { type Job, PROGRESS_FILE } from '../../domain/board.ts';
+import type { ActionContext } from '../../domain/context.ts';
+import { clip, some } from '../../domain/text.ts';
+import { type Exit, lastLine, type Place, type Shell } from '../commands/shell.ts';
+import { type Launch, quote } from '../process/launch.ts';
+import type { GitDrafts } from './drafts.ts';
+import { type Driver, driverOf, type Heard } from './drivers.ts';
+import { type Enclosed, enclosed } from './enclosure.ts';
+import { readHandoff, writeFiles } from './handoff.ts';
+import type { Gateway, ModelAccess } from './proxy.ts';
+import type { Session, SessionEnd } from './workshop.ts';
+
+/** EX_TEMPFAIL: how a command of the owner's own says that it is rate-limited. */
+const TRY_LATER = 75;
+const NOT_FOUND = [126, 127];
+
+export interface Bench {
+  shell: Shell;
+  drafts: GitDrafts;
+  isolated: boolean;
+  /** `access` is absent where the agent is not metered. */
+  modelFor(job: Job, roles: string[]): { model?: string; access?: ModelAccess };
+}
+
+export function runSession(bench: Bench, session: Session, context: ActionContext): Promise<SessionEnd> {
+  const { job, roles, reserve } = session;
+  const { secrets } = bench.shell;
+  const driver = driverOf(job.agent);
+  const { model, access } = bench.modelFor(job, roles);
+  const rules = {
+    isolated: bench.isolated,
+    programs: job.agent.split(/\s+/).filter((word, index) => index === 0 || word.startsWith('/')),
+    hosts: [...job.hosts, ...(job.subscription ? (driver?.login.hosts ?? []) : [])],
+    metered: access && { access, reserve },
+    log: context.log,
+    redact: secrets.redact,
+  };
+  return enclosed(job, rules, async (way) => {
+    const gateway = access && { url: way.url, token: (way.gateway as Gateway).token, provider: access.provider };
+    const start = driver?.start({ model, gateway, isolated: bench.isolated });
+    const login = job.subscription && driver ? await loginOf(driver) : undefined;
+    for (const secret of login?.secrets ?? []) secrets.add(secret);
+    const ear = listenTo(driver);
+
+    const before = async ({ scratch }: Place) => {
+      await writeFiles(scratch, { ...start?.files, ...login?.files, 'prompt.md': session.prompt });
+      await writeFiles(join(scratch, 'handoff'), session.handoff);
+      return { BELAY_PROMPT: join(scratch, 'prompt.md'), BELAY_HANDOFF: join(scratch, 'handoff') };
+    };
+    const variables = {
+      ...(start ? { ...start.env, ...login?.env } : gateway && variablesOf(gateway)),
+      BELAY_ROLE: roles.at(-1),
+      BELAY_STEP: roles.at(-2),
+      BELAY_TASK: session.task,
+      BELAY_BASE: session.base,
+      BELAY_MODEL: model,
+    };
+    const run = `exec <"$BELAY_PROMPT"\n${start ? `exec ${start.argv.map(quote).join(' ')}` : job.agent}`;
+    const command = { run, setup: job.setup, timeout: job.timeout, env: [] };
+    const adapt = (launch: Launch) => way.adapt(ear.attach(launch));
+
+    const task = { command, sha: session.from, role: 'test' as const, variables, before, adapt };
+    return bench.shell.run(task, context, async (exit, place): Promise<SessionEnd> => {
+      const heard = driver ? await ear.heard() : { words: lastLine(exit.stdout) };
+      const handoff = await readHandoff(join(place.scratch, 'handoff'), context.log);
+      const kept = [PROGRESS_FILE, ...job.sources];
+      const { ending, says, retryInMs } = endingOf(exit, heard, way, !driver);
+      return {
+        ending,
+        retryInMs,
+        says: secrets.redact(says),
+        words: secrets.redact(String(heard.words ?? '')).trim(),
+        draft: await bench.drafts.snapshot(place, { base: session.base, kept }, context.signal),
+        handoff: Object.fromEntries(Object.entries(handoff).map(([name, text]) => [name, secrets.redact(text)])),
+      };
+    });
+  });
+}
+
+/** The names that the providers' own SDKs read. */
+const variablesOf = ({ url, token }: { url: string; token: string }) => ({
+  ANTHROPIC_BASE_URL: url,
+  ANTHROPIC_API_KEY: token,
+  OPENAI_BASE_URL: `${url}/v1`,
+  OPENAI_API_KEY: token,
+});
+
+/** A copy, so that the agent cannot change the user's own. */
+async function loginOf({ login: { file, variable = '' } }: Driver) {
+  const token = process.env[variable];
+  if (token) return { env: { [variable]: token }, secrets: [token] };
+  const text = await readFile(join(homedir(), file), 'utf8').catch(() => {
+    throw new Error(`the coding agent has no login in ~/${file}. Log in with it${variable && `, or set ${variable}`}`);
+  });
+  return { files: { [file]: text }, secrets: text.match(/[\w.-]{40,}/g) ?? [] };
+}
+
+function listenTo(driver: Driver | undefined) {
+  const heard: Heard = {};
+  const input = new PassThrough();
+  createInterface({ input }).on('line', (line) => {
+    try {
+      Object.assign(heard, driver?.hear(JSON.parse(line)));
+    } catch {
+      // Not one of its events.
+    }
+  });
+  return {
+    attach: (launch: Launch): Launch => ({
+      ...launch,
+      onOutput(chunk, stream) {
+        if (driver && stream === 'stdout') input.write(chunk);
+        launch.onOutput(chunk, stream);
+      },
+    }),
+    heard: () => finished(input.end()).then(() => heard),
+  };
+}
+
+/** Exit codes mislead, so what the gateway saw comes first, and then the CLI's own events. */
+function endingOf(
+  exit: Exit,
+  { error, isRateLimit }: Heard,
+  { gateway }: Enclosed,
+  isCommand: boolean,
+): Pick<SessionEnd, 'ending' | 'says' | 'retryInMs'> {
+  const { status = 200, says = '', retryInMs } = gateway?.lastAnswer ?? {};
+  if (exit.unready) return { ending: 'unable', says: `${exit.says}. ${hintFor(gateway)}` };
+  if ([429, 529].includes(status) || (error && isRateLimit) || (isCommand && exit.code === TRY_LATER))
+    return { ending: 'rate-limited', says: 'is rate-limited', retryInMs };
+  if (status < 200 || status >= 300)
+    return { ending: 'unable', says: `could not use its model: ${status ? `HTTP ${status} ` : ''}${clip(says, 300)}` };
+  if (exit.timedOut) return { ending: 'timed-out', says: exit.says };
+  if (NOT_FOUND.includes(exit.code ?? 0))
+    return { ending: 'unable', says: `${exit.says}. If it needs a folder outside the sandbox, list that as readable` };
+  if (error) return { ending: 'failed', says: `gave up: ${clip(error, 300)}` };
+  return { ending: exit.ok ? 'finished' : 'failed', says: exit.says };
+}
+
+export const hintFor = (gateway: Gateway | undefined): string =>
+  gateway?.refusedHosts.size
+    ? `It was kept from ${some([...gateway.refusedHosts])}`
+    : 'It reaches only the hosts that are allowed';

@@ -1,0 +1,118 @@
+// The real world of coding runs. Loaded when the first one needs it.
+import { join } from 'node:path';
+import { runCheck } from '../activities/coding/checks.ts';
+import { GitDrafts } from '../activities/coding/drafts.ts';
+import { driverOf } from '../activities/coding/drivers.ts';
+import { type Bench, runSession } from '../activities/coding/session.ts';
+import type { Workshop } from '../activities/coding/workshop.ts';
+import type { Logs } from '../activities/commands/logs.ts';
+import { Shell } from '../activities/commands/shell.ts';
+import { Mirror } from '../activities/git/mirror.ts';
+import { findProgram } from '../activities/process/programs.ts';
+import type { Sandbox } from '../activities/process/sandbox.ts';
+import type { Job, Origin } from '../domain/board.ts';
+import type { Config } from '../domain/config.ts';
+import { CLIS, type CodingModel } from '../domain/config-coding.ts';
+import type { Provider } from '../domain/config-models.ts';
+import { InputError } from '../domain/errors.ts';
+import { formatDuration } from '../domain/text.ts';
+import { ASSUMED_PRICE } from '../policies/model-cost.ts';
+import type { Credentials } from './credentials.ts';
+import type { RealWorld } from './real-world.ts';
+
+export interface WorkshopParts {
+  config: Config;
+  stateDir: string;
+  credentials: Credentials;
+  sandbox: Sandbox;
+  logs: Logs;
+  worlds: Map<string, RealWorld>;
+}
+
+const VENDORS: Record<Provider, { url?: string; variable?: string }> = {
+  anthropic: { url: 'https://api.anthropic.com/v1', variable: 'ANTHROPIC_API_KEY' },
+  openai: { url: 'https://api.openai.com/v1', variable: 'OPENAI_API_KEY' },
+  'openai-compatible': {},
+};
+
+export function openWorkshop(parts: WorkshopParts, origin: Origin): Workshop {
+  const { stateDir, credentials, sandbox, logs, worlds } = parts;
+  const world = 'service' in origin ? worlds.get(origin.service) : undefined;
+  // Apart from the releases' copy, so that no draft can be named in a release.
+  const repos = join(stateDir, 'coding', 'repos');
+  const mirror = 'path' in origin ? new Mirror(origin.path, repos) : world?.mirror.copyIn(repos);
+  if (!mirror) throw new InputError('belay.yaml no longer has the service that this work is for');
+  const drafts = new GitDrafts(mirror, !world);
+  const place = join(stateDir, 'coding', `${mirror.id}${'service' in origin ? `-${origin.service}` : ''}`);
+  const shellFor = (role: string) => new Shell(drafts, join(place, role), sandbox, credentials.secrets);
+  const isolated = sandbox.isolation.is !== 'none';
+  const bench: Bench = { shell: shellFor('agents'), drafts, isolated, modelFor: (...of) => modelFor(parts, ...of) };
+  const checks = { shell: shellFor('checks'), isolated };
+  return {
+    drafts,
+    installed: CLIS.find((name) => findProgram(name, process.env.PATH)),
+    caveats: (job) => [...confinementOf(parts, job), ...boundsOf(parts, job)],
+    runAgent: async (session, context) => {
+      confinementOf(parts, session.job);
+      return runSession(bench, session, context);
+    },
+    check: (job, commit, context) => runCheck(checks, job, commit, context),
+    forge: world?.forge,
+    ci: world?.forgeCi,
+    logOf: (action) => logs.read(action),
+    redact: credentials.secrets.redact,
+  };
+}
+
+function modelFor({ config, credentials }: WorkshopParts, job: Job, roles: string[]): ReturnType<Bench['modelFor']> {
+  const { models = {} } = config.coding ?? {};
+  const own = roles.map((role) => (Object.hasOwn(models, role) ? models[role] : undefined)).find(Boolean);
+  // A price belongs to its model, and a key to its server.
+  const over = (under: CodingModel, top: CodingModel = {}): CodingModel => ({
+    ...under,
+    ...(top.model && top.model !== under.model && under.model && { price: undefined }),
+    ...((top.url || (top.provider && top.provider !== under.provider)) && { apiKey: undefined, url: undefined }),
+    ...top,
+  });
+  const chosen = over(over(models.default ?? {}, job.model), own);
+  const driver = driverOf(job.agent);
+  const { provider = driver?.providers[0], model, price } = chosen;
+  if (job.subscription || !provider) {
+    if (!provider && (chosen.url || chosen.apiKey)) throw new InputError("Name the model's provider too.");
+    return { model };
+  }
+  if (driver && !driver.providers.includes(provider))
+    throw new InputError(`${job.agent} cannot speak to ${provider}. Use ${driver.providers.join(' or ')}.`);
+  if (driver?.needsModel && !model) throw new InputError(`${job.agent} needs a model. Name one with --model.`);
+
+  const { url: usual, variable = '' } = VENDORS[provider];
+  const url = chosen.url ? credentials.url(chosen.url, 'coding.models') : usual;
+  if (!url) throw new InputError('An openai-compatible model needs the URL of its server. Give it as --model-url.');
+  const key = chosen.apiKey ?? (process.env[variable] ? `\${${variable}}` : undefined);
+  if (!key && url === usual)
+    throw new InputError(`${job.agent} has no key. Set ${variable}, or use its own login with --subscription.`);
+  return { model, access: { provider, model, price, url, apiKey: key && credentials.secret(key, 'coding.models') } };
+}
+
+/** A coding agent runs whatever a model tells it to, so doing without the sandbox takes the owner's word. */
+function confinementOf({ sandbox: { isolation }, config }: WorkshopParts, job: Job): string[] {
+  if (isolation.is !== 'none') return [];
+  const danger = `The coding agent is not isolated (${isolation.why}): it can read and write whatever you can, Belay's state included, and reach any host.`;
+  if (job.unconfined || config.isolation === 'none') return [`${danger} A halt may miss a process.`];
+  throw new InputError(`${danger} Accept that with --unconfined, or \`isolation: none\` in belay.yaml.`);
+}
+
+function boundsOf(parts: WorkshopParts, job: Job): string[] {
+  if (driverOf(job.agent) && !findProgram(job.agent, process.env.PATH))
+    throw new InputError(`${job.agent} is not on the PATH that Belay was started with. Install it.`);
+  const roles = [['planner'], ['judge'], ...job.steps.map(({ name }) => [name, 'worker'])];
+  const accesses = roles.map((each) => modelFor(parts, job, each).access);
+  const bounds = `${job.iterations} sessions of at most ${formatDuration(job.timeout)} each, and the run's time`;
+  const { input, output } = ASSUMED_PRICE;
+  return [
+    accesses.some((access) => !access) && `The agent's spending is not metered. It is bounded only by ${bounds}.`,
+    job.subscription && driverOf(job.agent) && `The sandbox gets a copy of your login to ${job.agent}.`,
+    accesses.some((access) => access && !access.price) &&
+      `No price is given, so the budget assumes $${input} and $${output} for a million tokens in and out.`,
+  ].filter((line) => typeof line === 'string');
+}

@@ -1,0 +1,160 @@
+// Belay's own verdict of done. Nothing that the agent says enters into it.
+import type { CheckRun } from '../../../activities/coding/workshop.ts';
+import { PROGRESS_FILE, type Work } from '../../../domain/board.ts';
+import type { ActionContext } from '../../../domain/context.ts';
+import { messageOf } from '../../../domain/errors.ts';
+import { remembered, Serial } from '../../../domain/serial.ts';
+import type { Finding } from '../../../domain/state.ts';
+import { clip, count, short, some } from '../../../domain/text.ts';
+import { SIGNALS } from '../../../policies/coding-prompts.ts';
+import { tamperingIn, testsLost } from '../../../policies/tampering.ts';
+import { bad, type Facts, good } from './facts.ts';
+import { advance, atStage, contest, fail, update } from './work.ts';
+
+type Draft = Required<Pick<Work, 'base' | 'draft'>>;
+type Verdict = { result: string; why: string } | { evidence: string };
+
+const MARKER = /^<{7} /m;
+const testsOf = ({ report }: CheckRun) => (report && 'tests' in report ? report.tests : []);
+
+/** Promise 9: where a report is asked for, a check that left none, or ran no test, has not passed. */
+function whyRed(run: CheckRun): string | undefined {
+  if (!run.ok) return run.says;
+  if (!run.report) return undefined;
+  if ('unreadable' in run.report) return `passed, but ${run.report.unreadable}`;
+  const failed = testsOf(run).filter(({ outcome }) => outcome === 'failed');
+  if (failed.length > 0) return `reports failures: ${some(failed.map(({ name }) => name))}`;
+  return testsOf(run).some(({ outcome }) => outcome === 'passed') ? undefined : 'ran no test';
+}
+
+/** `tampering` is what the draft does to the tests without leave. */
+async function examine(facts: Facts, { base, draft }: Draft, isLast: boolean, context: ActionContext) {
+  const { job, card } = facts;
+  const workshop = await facts.workshop();
+  const changes = await workshop.drafts.changes(base, draft, context.signal);
+  const paths = changes.map(({ path }) => path);
+  const judged = (verdict: Verdict, found: string[] = []) => {
+    const tampering = found.map(workshop.redact).filter((each) => !card.work.permitted.includes(each));
+    return { verdict, tampering };
+  };
+
+  if (changes.length === 0)
+    return judged(isLast ? { result: 'no-diff', why: 'nothing was changed' } : { evidence: 'nothing has changed yet' });
+  const marked = changes.filter(({ path, after = '' }) => card.work.conflicts.includes(path) && MARKER.test(after));
+  if (marked.length > 0)
+    return judged({ result: 'markers', why: `conflict markers are left in ${some(marked.map(({ path }) => path))}` });
+
+  const earlier = job.junit ? testsOf(await workshop.check(job, base, { ...context, log() {} })) : [];
+  const run = await workshop.check(job, draft, context);
+  const red = whyRed(run);
+  const found = tamperingIn(changes, job);
+  const command = `\`${workshop.redact(job.check)}\``;
+  if (red) {
+    await contest(facts, context, 'fails its checks', paths);
+    return judged({ result: 'red', why: `${command} ${red}` }, found);
+  }
+  const tests = job.junit ? ` with ${count(testsOf(run).length, 'test')}` : '';
+  const evidence = `${command} passed${tests} on top of ${short(base)}; ${count(paths.length, 'file')} changed: ${some(paths, 10)}`;
+  return judged({ evidence }, [...found, ...testsLost(earlier, testsOf(run))]);
+}
+
+/** Nothing, if the draft stands. The agent is told once to leave the tests be, and only then is a person troubled. */
+async function objection(facts: Facts, draft: Draft, isLast: boolean, context: ActionContext) {
+  const { verdict, tampering } = await examine(facts, draft, isLast, context);
+  const { id, work } = facts.card;
+  const isWarned = tampering.every((each) => work.warned.includes(each));
+  const left = { ...draft, tampering, warned: [...new Set([...work.warned, ...tampering])] };
+  const charge = `the change ${some(tampering, 10)}`;
+  const advice = `${charge}. Undo that, unless the task truly needs it, in which case a person will be asked`;
+  let finding: Finding | undefined;
+  if ('why' in verdict)
+    finding = await fail(
+      facts,
+      context,
+      { ...verdict, why: isWarned ? verdict.why : `${verdict.why}, and ${advice}` },
+      left,
+    );
+  else if (!isWarned) finding = await fail(facts, context, { result: 'tampered', why: advice }, left);
+  else if (tampering.length > 0) {
+    await update(facts, context, { ...left, ...verdict, stage: 'leave' });
+    finding = bad('needs-leave', `${id} passes as ${short(draft.draft)}, but ${charge}`);
+  }
+  return { finding, evidence: 'evidence' in verdict ? verdict.evidence : '' };
+}
+
+export const checkTask = atStage('check', {
+  effect: 'read',
+  title: (task) => `check ${task}`,
+  async perform(facts, context) {
+    const { id, work } = facts.card;
+    const { base, draft } = work as Draft;
+    const { finding, evidence } = await objection(
+      facts,
+      { base, draft },
+      work.step === facts.job.steps.length - 1,
+      context,
+    );
+    if (finding) return finding;
+    await advance(facts, context, { evidence });
+    return good('passed', `${id}, step ${work.step + 1}: ${evidence}`);
+  },
+});
+
+/** By board. Tasks land one at a time, so that each is checked on exactly what it lands on. */
+const landings = new Map<string, Serial>();
+
+export const landTask = atStage('land', {
+  // Nothing leaves this machine, and only Belay's own branch moves.
+  effect: 'read',
+  title: (task, _, { job }) => `commit ${task} to ${job.branch}`,
+  perform: (facts, context) =>
+    remembered(landings, facts.board.id, () => new Serial()).run(() => land(facts, context), context.signal),
+});
+
+async function land(facts: Facts, context: ActionContext): Promise<Finding> {
+  const { drafts } = await facts.workshop();
+  const { head } = facts.board;
+  const { id, work } = facts.card;
+  if (work.base === head) return commit(facts, work.draft as string, work.evidence ?? '', context);
+
+  const { draft, conflicts } = await drafts.rebase(work.draft as string, head, context.signal);
+  if (conflicts.length > 0) {
+    const why = `other work has landed, and conflicts with this in ${some(conflicts, 20)}. Settle the conflicts, keeping both`;
+    // Being second is no fault, so it costs no repair. The cap on iterations bounds it.
+    await update(facts, context, { stage: 'agent', base: head, draft, conflicts, setback: { why } });
+    await contest(facts, context, 'has conflicts', conflicts);
+    return bad('conflict', `${id} conflicts with ${short(head)} in ${some(conflicts)}`);
+  }
+  const { finding, evidence } = await objection(facts, { base: head, draft }, true, context);
+  return finding ?? commit(facts, draft, evidence, context);
+}
+
+async function commit(facts: Facts, draft: string, evidence: string, context: ActionContext): Promise<Finding> {
+  const { drafts, redact } = await facts.workshop();
+  const { head, job, reached } = facts.board;
+  const { id, title, work } = facts.card;
+  const notes = clip(work.handoff[SIGNALS.notes]?.trim() ?? '', 2000);
+  const entry = [
+    `## ${id}: ${title}\n`,
+    `- Evidence: ${evidence}`,
+    `- Run: ${facts.run.id}, with ${count(work.failures, 'repair')}`,
+    ...work.permitted.map((each) => `- With a person's leave, it ${each}`),
+    ...(notes ? [`\nThe agent's notes:\n\n${notes.replace(/^/gm, '> ')}`] : []),
+  ].join('\n');
+  const before = (await drafts.text(head, PROGRESS_FILE, context.signal)) || '# Progress\n';
+  const message = redact(`${clip(`${id}: ${title}`, 100)}\n\n${evidence}\n\nBelay-Task: ${id}\n`);
+  const parts = { draft, parent: head, message, progress: `${before.trimEnd()}\n\n${redact(entry)}\n` };
+  const sha = await drafts.commit(parts, context.signal);
+  context.signal.throwIfAborted();
+  await facts.record(context, { type: 'board.landed', task: id, commit: sha, evidence });
+  const summary = `${id} is done, as ${short(sha)}`;
+  if (facts.has.remote) return good('landed', summary);
+  try {
+    await drafts.deliver(job.branch, sha, reached.delivered, context.signal);
+    await facts.record(context, { type: 'board.reached', milestone: 'delivered', head: sha });
+    return good('landed', summary);
+  } catch (error) {
+    // Someone may have the branch checked out for a look. The run tries again at its end.
+    return good('landed', `${summary}, but ${job.branch} could not be moved yet: ${redact(messageOf(error))}`);
+  }
+}

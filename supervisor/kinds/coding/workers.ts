@@ -1,0 +1,50 @@
+import { on } from 'node:events';
+import { slug } from '../../../domain/board.ts';
+import type { Entry } from '../../../domain/events.ts';
+import { childrenOf } from '../../../domain/state.ts';
+import { clip, some } from '../../../domain/text.ts';
+import { readyTasks, troubleOn } from '../../../policies/backlog.ts';
+import { unusedId } from '../../inbound/admission.ts';
+import { Facts, good } from './facts.ts';
+import { loopAction } from './loop-action.ts';
+
+export const startWorkers = loopAction(undefined, {
+  effect: 'read',
+  title: () => 'start workers',
+  perform: ({ setup, run }) =>
+    setup.ledger.write(async (draft) => {
+      const { board, contested } = new Facts(setup, run, draft);
+      const isStopping = troubleOn(board) || draft.get('run', run.id)?.closing;
+      const paths = contested.flatMap((finding) => finding.paths ?? []);
+      const started: string[] = [];
+      for (const { id: task, title } of isStopping ? [] : readyTasks(board, paths)) {
+        const id = await unusedId(setup.ledger, draft, `${run.id}-${slug(task)}`);
+        const { service, trigger, by, budget } = run;
+        const place = { parent: run.id, board: board.id, task, sha: board.head, title: clip(`${task}: ${title}`, 200) };
+        draft.add({ type: 'run.admitted', run: id, kind: 'task', service, trigger, by, budget, ...place });
+        started.push(id);
+      }
+      return good('started', started.length > 0 ? `started ${some(started, 32)}` : 'no task is ready');
+    }),
+});
+
+export const awaitWorkers = loopAction(undefined, {
+  effect: 'read',
+  title: ({ board }) =>
+    `wait for ${some(board.cards.flatMap(({ id, worker }) => (worker ? id : []))) || 'the workers'}`,
+  async perform(facts, { signal }) {
+    const { ledger } = facts.setup;
+    // The run's budget of time is the deadline.
+    const writes = on(ledger, 'written', { signal }) as AsyncIterableIterator<[Entry[]]>;
+    const working = childrenOf(ledger, facts.run).map(({ id }) => id);
+    try {
+      while (facts.stage === 'wait') await writes.next();
+    } finally {
+      await writes.return?.();
+    }
+    const ended = await Promise.all(working.filter((id) => !ledger.get('run', id)).map((id) => ledger.run(id)));
+    const outcomes = ended.map((run) => `${run?.id} ${run?.ended?.status}`);
+    const done = `${facts.board.landed.length} committed after ${facts.board.iterations} sessions`;
+    return { ...good('ended', [...outcomes, done].join('; ')), ok: !troubleOn(facts.board) };
+  },
+});
