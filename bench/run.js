@@ -2,6 +2,7 @@
 import { cpus } from 'node:os';
 import { canary } from './canary/report.js';
 import { chaos } from './chaos.js';
+import { coding } from './coding.js';
 import { halts, releases } from './core.js';
 import { dashboard } from './dashboard.js';
 import { evals } from './evals.js';
@@ -22,6 +23,7 @@ const BENCHMARKS = {
   fleet: timings(fleet),
   evals: timings(evals),
   dashboard: timings(dashboard),
+  coding: timings(coding),
   canary,
   flakes,
   loops,

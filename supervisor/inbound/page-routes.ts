@@ -14,7 +14,7 @@ const DECISIONS_AT_ONCE = 100;
 const DeliveryQuery = z.strictObject({ days: whole.min(1).max(366).default(30) });
 
 export function pageRoutes(supervisor: Supervisor, notice: () => string | undefined) {
-  const { config, ledger, glances } = supervisor;
+  const { ledger, glances } = supervisor;
   const reviews = () => ledger.all('review').filter(({ service }) => supervisor.climbers.includes(service));
 
   function summary({ name, roles }: SignedIn['Variables']['person']): Summary {

@@ -126,6 +126,19 @@ describe.skipIf(skipped).each(uids)(`in namespaces as uid %i${skipped}`, (uid) =
     expect(fs.statSync(at('.belay/work/mine/new')).uid).toBe(uid);
   });
 
+  test('a confined command has only the folders named, even through a link, and a network of its own', async () => {
+    const { run, at, root, folder, handOver } = rig(uid);
+    const [mine, link] = [at('.belay/work/mine'), join(root, 'link')];
+    fs.symlinkSync(folder, link);
+    handOver();
+    const script = `cd ${link}; cat belay.yaml .env .belay/ledger ../supervisor.mjs; touch new /new && echo wrote
+      cd "$OLDPWD"; echo ' mine' | tee new /tmp/new; ls /run/user /home /sys
+      awk 'NR > 1' /proc/net/route; grep CapEff /proc/self/status | tr -d '0\t'`;
+    const { stdout } = await run(script, { launch: { confined: true, cwd: mine, readable: [link] } });
+    expect(stdout).toBe('config mine\nCapEff:\n');
+    expect(fs.readFileSync(join(mine, 'new'), 'utf8')).toBe(' mine\n');
+  });
+
   test('reveals nothing to umount, a nested namespace or /proc', async () => {
     const look = 'umount -l .env .belay /proc; cat .env .belay/ledger "/proc/fs$PWD/.env"';
     const { stdout } = await rig(uid).run(`

@@ -1,0 +1,55 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { OBEDIENT, REPAIRING, requireSandbox } from '../support/coding.js';
+import { descendantsOf, eventually, isAlive } from '../support/processes.js';
+import { BELAY } from '../support/project.js';
+import { describeWith, scratchProject } from '../support/start.js';
+
+const describeWithSandbox = await describeWith(requireSandbox);
+
+describeWithSandbox('belay work, with no belay.yaml and no belay up', () => {
+  test('it survives a kill with its repairs counted, takes an approval from another terminal, and leaves the working copy alone', async () => {
+    const project = scratchProject();
+    project.folder = project.clone;
+    const nap = `[ -f ${project.inWorld('go')} ] || sleep 4322`;
+    const backlog = `# Shop\n\n- [x] Old\n- [ ] A-1: Add "a" $(touch injected)\n  % if ${REPAIRING}; then ${nap}; touch a; fi\n`;
+    writeFileSync(join(project.clone, 'TODO.md'), backlog);
+    writeFileSync(join(project.clone, 'ci.sh'), 'an edit that is not committed');
+    const before = project.git('status', '--porcelain', '--branch', '--ignored');
+    const args = ['work', 'TODO.md', '--agent', OBEDIENT, '--check', './ci.sh', '--readable', project.world];
+    args.push('--checkpoint', 'implement');
+
+    const first = spawn(process.execPath, [BELAY, ...args], { cwd: project.clone, stdio: 'ignore' });
+    onTestFinished(() => first.kill('SIGKILL'));
+    await eventually('the repair', () => descendantsOf(first.pid).some(({ argv }) => argv[1] === '4322'), 100_000);
+    const started = descendantsOf(first.pid);
+    first.kill('SIGKILL');
+    await once(first, 'exit');
+    await eventually('its processes to go', () => !started.some(({ pid }) => isAlive(pid)));
+
+    project.write('go');
+    const second = project.belay(...args, '--json');
+    const server = join(project.clone, '.git/belay/.belay/server.json');
+    await eventually('the second supervisor', () => !readFileSync(server, 'utf8').includes(`:${first.pid}}`), 100_000);
+    const { id } = await eventually(
+      'the checkpoint',
+      async () => (await project.json('approvals').catch(() => []))[0],
+      100_000,
+    );
+    expect((await project.belay('approve', id)).code).toBe(0);
+    const { code, stdout, stderr } = await second;
+
+    expect(code, stderr).toBe(0);
+    expect(JSON.parse(stdout)).toMatchObject({
+      status: 'completed',
+      tasks: [{ id: 'old' }, { id: 'A-1', failures: 1 }],
+    });
+    expect(project.git('log', '--format=%s', 'HEAD..belay/todo')).toBe('A-1: Add "a" $(touch injected)');
+    expect(project.git('diff', '--name-only', 'HEAD', 'belay/todo')).toBe('a\nbelay-progress.md');
+    expect(project.git('status', '--porcelain', '--branch', '--ignored')).toBe(before);
+    expect(existsSync(server)).toBe(false);
+  });
+});
