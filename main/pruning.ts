@@ -1,19 +1,18 @@
 import { readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Config } from '../domain/config.ts';
-import type { State } from '../domain/state.ts';
+import type { Supervisor } from '../supervisor/supervisor.ts';
 
 const namesIn = (folder: string): Promise<string[]> => readdir(folder).catch(() => []);
 const remove = (folder: string) => rm(folder, { recursive: true, force: true });
 
-/** Removes the oldest logs of ended runs, and the checkouts of services that have left the config. */
+/** Removes the oldest logs of ended runs, and the checkouts of repositories that have left the config. */
 export async function prune(
   stateDir: string,
-  { logs, services }: Pick<Config, 'logs' | 'services'>,
-  state: State,
+  { config, ledger, worldOf }: Supervisor,
   signal: AbortSignal,
 ): Promise<void> {
-  const ended = (await namesIn(join(stateDir, 'logs'))).filter((run) => !state.get('run', run));
+  const { logs, services } = config;
+  const ended = (await namesIn(join(stateDir, 'logs'))).filter((run) => !ledger.get('run', run));
   const found: { folder: string; at: number; bytes: number }[] = [];
   for (const run of ended) {
     signal.throwIfAborted();
@@ -27,8 +26,8 @@ export async function prune(
     kept += bytes;
     if (kept > logs.megabytes * 2 ** 20 || Date.now() - at > logs.days * 86_400_000) await remove(folder);
   }
-  for (const service of await namesIn(join(stateDir, 'work'))) {
-    if (!services.has(service) && !state.get('service', service)?.open.length)
-      await remove(join(stateDir, 'work', service));
+  const inUse = new Set([...services.keys()].map((service) => worldOf(service).source.id.split('/')[0]));
+  for (const mirror of await namesIn(join(stateDir, 'work'))) {
+    if (!inUse.has(mirror)) await remove(join(stateDir, 'work', mirror));
   }
 }

@@ -39,6 +39,7 @@ export function realWorlds(
   const { secrets } = credentials;
   const mirrors = new Map<string, Mirror>();
   const branches = new Map<string, Branch>();
+  const shells = new Map<Mirror, Shell>();
   const connections = new Map<string, Connection>();
 
   function worldOf(service: ServiceConfig): RealWorld {
@@ -61,7 +62,12 @@ export function realWorlds(
       );
     };
     const source = branchOf(service.repository);
-    const shell = new Shell(source.mirror, join(stateDir, 'work', name), sandbox, secrets);
+    const { mirror } = source;
+    const shell = remembered(
+      shells,
+      mirror,
+      () => new Shell(mirror, join(stateDir, 'work', mirror.id), sandbox, secrets),
+    );
 
     const manifestForges = new Map<string, Forge>();
     const sites = service.environments.map((environment) => {

@@ -136,7 +136,7 @@ export async function up(
     const server = await listen(stateDir, address, site.fetch);
     teardown.add(async () => server.close());
     await supervisor.start();
-    supervisor.keep(new Sweep('pruning', PRUNE_MS, (signal) => prune(stateDir, config, ledger, signal), report));
+    supervisor.keep(new Sweep('pruning', PRUNE_MS, (signal) => prune(stateDir, supervisor, signal), report));
     await watchWorld(supervisor, worlds, report);
     return { url: server.url, link: linkTo(config.origin ?? server.url, sessions.invite(tokens.ownerHash)) };
   };

@@ -48,12 +48,16 @@ export interface Exit {
 interface Slot {
   checkout: Checkout;
   busy: boolean;
-  readyFor?: string;
+  sha?: string;
+  /** Its `setup` has run for that key, and ended then. */
+  ready?: { key: string; at: number };
 }
 
 const TAIL = 4096;
+/** How long a checkout that is set up waits for its next job before another may have it. */
+const KEPT_READY_MS = 10_000;
 
-/** Runs one service's commands, each in a clean checkout and a sandbox. */
+/** Runs commands on one repository, each in a sandbox and a clean checkout that is its own while it runs. */
 export class Shell {
   private readonly slots = new Map<Job['role'], Slot[]>();
 
@@ -66,12 +70,12 @@ export class Shell {
 
   /** `read` may look at what the command left in the checkout. */
   async run<T = Exit>(job: Job, context: ActionContext, read = async (exit: Exit, _: Place) => exit as T): Promise<T> {
-    const slot = this.take(job.role);
+    const key = job.reuse && `${job.sha} ${job.reuse}`;
+    const slot = this.take(job, key);
     try {
       const { checkout } = slot;
-      const key = job.reuse && `${job.sha} ${job.reuse}`;
-      const isReady = key !== undefined && slot.readyFor === key;
-      slot.readyFor = undefined;
+      const isReady = key !== undefined && slot.ready?.key === key;
+      slot.ready = undefined;
       if (!isReady) await checkout.reset(job.sha, context.signal);
 
       const place = {
@@ -88,19 +92,23 @@ export class Shell {
         return await read({ ...setUp, unready: true, says: `could not be set up: \`${setup}\` ${setUp.says}` }, place);
 
       const exit = await execute(job.command.run);
-      if (exit.ok || job.role === 'test') slot.readyFor = key;
+      if (key && (exit.ok || job.role === 'test')) slot.ready = { key, at: Date.now() };
       return await read(exit, place);
     } finally {
       slot.busy = false;
     }
   }
 
-  private take(role: Job['role']): Slot {
+  /** So there are only as many checkouts as commands have run at once, however many services there are. */
+  private take({ role, sha }: Job, key?: string): Slot {
     const slots = remembered(this.slots, role, (): Slot[] => []);
-    if (slots.every(({ busy }) => busy)) {
-      slots.push({ checkout: new Checkout(this.mirror, join(this.folder, `${role}-${slots.length}`)), busy: false });
-    }
-    return Object.assign(slots.find(({ busy }) => !busy) as Slot, { busy: true });
+    const idle = slots.filter(({ busy }) => !busy);
+    const free = idle.filter(({ ready }) => !ready || Date.now() - ready.at > KEPT_READY_MS);
+    const slot = idle.find(({ ready }) => key && ready?.key === key) ??
+      free.find((each) => each.sha === sha) ??
+      free[0] ?? { checkout: new Checkout(this.mirror, join(this.folder, `${role}-${slots.length}`)), busy: true };
+    if (!slots.includes(slot)) slots.push(slot);
+    return Object.assign(slot, { busy: true, sha });
   }
 
   private variables(job: Job, place: Place, context: ActionContext): Record<string, string> {
