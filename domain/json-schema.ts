@@ -10,6 +10,9 @@ function described(schema: z.ZodType): Record<string, unknown> {
     override({ zodSchema, jsonSchema }) {
       // Any key may come from `defaults`, so none is required where it stands.
       delete jsonSchema.required;
+      // Text may hold `{service}` or `{environment}`, and is checked only once those are filled in.
+      delete jsonSchema.pattern;
+      delete jsonSchema.format;
       const shapes = SHAPES.get(zodSchema);
       if (!shapes) return;
       for (const key of Object.keys(jsonSchema)) delete jsonSchema[key];

@@ -17,7 +17,7 @@ const examples = PAGES.filter((page) => !/manifests|junit/.test(page)).flatMap((
   [...readFileSync(page, 'utf8').matchAll(/```yaml\n([\s\S]*?)```/g)].map(([, text]) => [page, text]),
 );
 const shipped = parsePolicy(readFileSync('policies/shipped.yaml', 'utf8'), 'shipped');
-const fitsSchema = new Ajv({ strict: false, validateFormats: false }).compile(jsonSchema());
+const fitsSchema = new Ajv({ strict: false }).compile(jsonSchema());
 
 test.each(examples)('an example in %s is valid', (page, text) => {
   if (page === 'docs/policy.md') return expect(parsePolicy(text, page, shipped).rules.length).toBeGreaterThan(0);
