@@ -1,6 +1,7 @@
 // The supervisor and agent as users run them: real processes, real Temporal, real git.
 import { execFileSync } from 'node:child_process';
-import { setImmediate } from 'node:timers/promises';
+import { writeFileSync } from 'node:fs';
+import { setImmediate, setTimeout } from 'node:timers/promises';
 import { eventually, isAlive, residentMegabytes } from '../test/support/processes.js';
 import { Project } from '../test/support/project.js';
 import { figure, repeat, timed } from './measure.js';
@@ -68,11 +69,30 @@ export async function halts() {
       process.kill(project.temporalPid(), 'SIGKILL');
       return () => process.kill(agent, 'SIGCONT');
     };
+    const duringALargeReport = async () => {
+      const report = project.inWorld('large.xml');
+      const cases = Array.from({ length: 700_000 }, (_, n) => `<testcase classname="shop.Suite" name="test number ${n}" time="0.01"/>`);
+      writeFileSync(report, `<testsuite name="shop">${cases.join('\n')}</testsuite>`);
+      project.hook('deploy');
+      project.hook('smoke', `mkdir -p reports; cp "${report}" reports; echo x > "$W/written"`);
+      return repeat(10, async (index) => {
+        project.write('written');
+        await project.api('/resume', { scope: { all: true } });
+        await eventually('the report', () => project.read('written'));
+        await setTimeout(100 + 60 * index);
+        const ms = await timed(() => project.api('/halt', { scope: { all: true } }));
+        const { id } = await eventually('the run to end', async () => (await project.api('/runs'))[0].endedAt && (await project.api('/runs'))[0]);
+        const { story } = await project.api(`/runs/${id}`);
+        if (story.some(({ text }) => text.includes('tests passed'))) throw new Error('The report was read before the halt.');
+        return ms;
+      });
+    };
     const goal = { target: 50, judged: 0.99 };
     return [
       figure('Halt request to last child gone', await repeat(100, sample()), goal),
       figure('… with the agent and Temporal frozen', await repeat(100, sample(freeze)), goal),
       figure('… with the agent frozen and Temporal killed', await repeat(10, sample(freezeAndKill)), goal),
+      figure('… while a 50 MB report is being read', await duringALargeReport(), goal),
     ];
   });
 }
@@ -82,7 +102,6 @@ export async function releases() {
     const times = await repeat(30, () => released(project));
     const memory = residentMegabytes(project.supervisor.pid) + residentMegabytes(project.agentPid());
     const status = await repeat(30, () => timed(() => project.belay('status')));
-    const evals = await repeat(3, () => timed(() => project.belay('eval')));
     const starts = await repeat(10, async () => {
       await project.down();
       return timed(() => project.up());
@@ -91,7 +110,6 @@ export async function releases() {
       figure('Two-environment release, request to end', times, { target: 1000 }),
       figure('`belay up` to ready', starts, { target: 3000 }),
       figure('`belay status`', status, { target: 200 }),
-      figure('`belay eval`', evals),
       figure('Supervisor and agent, resident after 30 releases', [memory], { target: 450, unit: 'MB' }),
     ];
   });

@@ -9,8 +9,8 @@ import { byTeam, cadenceAt, isDigestDue, mixed, overdueIn } from '../../policies
 import type { Supervisor } from '../supervisor.ts';
 import { type Report, Sweep } from '../sweeps/sweep.ts';
 
-/** Slack allows 50 blocks in a message, and each decision takes two. */
-const IN_A_DIGEST = 20;
+/** More, with their buttons, would not fit in one Slack message. */
+const IN_A_DIGEST = 12;
 
 const reviewsOf = ({ climbers, ledger }: Supervisor): Review[] =>
   ledger.all('review').filter(({ service }) => climbers.includes(service));

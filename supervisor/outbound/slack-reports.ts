@@ -44,7 +44,7 @@ export const slackSink = (slack: Slack): Sink => ({
 export function postOf({ page, text, decisions = [] }: Notice): Post {
   const post = textPost(page ? `🚨 ${text}` : text);
   const marking = decisions.flatMap(({ run, text }): Post['blocks'] => [
-    section(clip(text, 400)),
+    section(clip(text, 300)),
     { type: 'actions', elements: [button('Agree', 'agree', run), button('Disagree', 'disagree', run)] },
   ]);
   return { ...post, blocks: [...post.blocks, ...marking] };
