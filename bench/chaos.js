@@ -4,7 +4,7 @@ import { printTable, SEED } from './measure.js';
 export async function chaos() {
   const began = performance.now();
   const releases = Number(process.env.RELEASES ?? 1000);
-  const { runs, deploys, counts, problems } = await soak({ seed: SEED, releases, services: 16, calmMs: 4000 });
+  const { runs, deploys, counts, problems } = await soak({ seed: SEED, releases, services: 16, calmMs: 8000 });
   const statuses = [...new Set(runs.map(({ status }) => status))].sort();
   printTable(
     ['What', 'Count'],

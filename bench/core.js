@@ -71,7 +71,10 @@ export async function halts() {
     };
     const duringALargeReport = async () => {
       const report = project.inWorld('large.xml');
-      const cases = Array.from({ length: 700_000 }, (_, n) => `<testcase classname="shop.Suite" name="test number ${n}" time="0.01"/>`);
+      const cases = Array.from(
+        { length: 700_000 },
+        (_, n) => `<testcase classname="shop.Suite" name="test number ${n}" time="0.01"/>`,
+      );
       writeFileSync(report, `<testsuite name="shop">${cases.join('\n')}</testsuite>`);
       project.hook('deploy');
       project.hook('smoke', `mkdir -p reports; cp "${report}" reports; echo x > "$W/written"`);
@@ -81,9 +84,13 @@ export async function halts() {
         await eventually('the report', () => project.read('written'));
         await setTimeout(100 + 60 * index);
         const ms = await timed(() => project.api('/halt', { scope: { all: true } }));
-        const { id } = await eventually('the run to end', async () => (await project.api('/runs'))[0].endedAt && (await project.api('/runs'))[0]);
+        const { id } = await eventually(
+          'the run to end',
+          async () => (await project.api('/runs'))[0].endedAt && (await project.api('/runs'))[0],
+        );
         const { story } = await project.api(`/runs/${id}`);
-        if (story.some(({ text }) => text.includes('tests passed'))) throw new Error('The report was read before the halt.');
+        if (story.some(({ text }) => text.includes('tests passed')))
+          throw new Error('The report was read before the halt.');
         return ms;
       });
     };

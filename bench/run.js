@@ -13,6 +13,7 @@ import { inbound } from './inbound.js';
 import { loops } from './loops.js';
 import { printTable } from './measure.js';
 import { policy } from './policy.js';
+import { surfaces } from './surfaces.js';
 
 const timings = (job) => async () => printTable(['What', 'Samples', 'Median', 'Tail', 'Target'], await job());
 const BENCHMARKS = {
@@ -28,6 +29,7 @@ const BENCHMARKS = {
   flakes,
   loops,
   policy,
+  surfaces,
   chaos,
 };
 

@@ -88,11 +88,29 @@ async function releaseTheChange(timer, files) {
 }
 
 async function readEverything({ cli, api, typed }, id) {
-  for (const name of ['status', 'runs', 'trust', 'review', 'token list']) await cli(name);
+  for (const name of ['status', 'runs', 'trust', 'review', 'token list', 'dashboard']) await cli(name);
   for (const name of ['show', 'logs']) await cli(name, id);
-  for (const path of ['/status', '/summary', '/runs', '/trust', '/review', '/review/next', '/drills', '/tokens', '/delivery'])
+  for (const path of [
+    '/status',
+    '/summary',
+    '/runs',
+    '/trust',
+    '/review',
+    '/review/next',
+    '/drills',
+    '/tokens',
+    '/delivery',
+  ])
     await api(path);
-  for (const path of ['/runs/ID', '/runs/ID?detail', '/runs/ID/logs', '/audit/entries', '/audit/entries?text=nowhere'])
+  for (const path of [
+    '/runs/ID',
+    '/runs/ID?detail',
+    '/runs/ID/logs',
+    '/runs/ID/manifests',
+    '/audit/chain',
+    '/audit/entries',
+    '/audit/entries?text=nowhere',
+  ])
     await api(path, undefined, id);
   for (const name of ['status', 'review']) await typed(name);
 }
@@ -118,7 +136,11 @@ async function changeEverything({ project, cli, api, typed, clicked }, { id }) {
     await clicked('agree', c);
   }
   const retries = [() => cli('retry', id), () => api('/runs/ID/retry', {}, id), () => cli('retry', id)];
-  const rejections = [(id) => cli('reject', id), (id) => api('/approvals/ID/reject', {}, id), (id) => clicked('reject', id)];
+  const rejections = [
+    (id) => cli('reject', id),
+    (id) => api('/approvals/ID/reject', {}, id),
+    (id) => clicked('reject', id),
+  ];
   for (const [index, retry] of retries.entries()) {
     await retry();
     const approval = await asked(project);
@@ -151,11 +173,14 @@ async function measure({ services, runs, files }) {
   const people = { lead: { roles: ['approve', 'operate'], slack: 'ULEAD' } };
   const settings = fleetSettings(names, { autonomy: 'hitl', people, slack: slack.config });
   settings.defaults.repository.poll = '1s';
-  const project = stock(new Project({ files: changeTo(names), settings }), names);
+  const project = new Project({ files: changeTo(names), settings });
+  const older = project.first;
+  project.first = project.merge();
+  stock(project, names);
   Object.assign(project.env, SLACK_ENV);
   const timer = new Timer(project, slack);
   try {
-    await fillHistory(project, runs, services, { liveOn: project.first });
+    await fillHistory(project, runs, services, [older, project.first]);
     for (let round = 0; round < 3; round++) {
       await project.down();
       await timer.time('`belay up`', () => project.up());

@@ -4,6 +4,7 @@ import { Serial } from '../../domain/serial.ts';
 import { type Documents, type Run, type State, serviceState } from '../../domain/state.ts';
 import { runView } from '../../domain/views.ts';
 import { Draft, emptyShelves } from './draft.ts';
+import { type Dialect, migrate } from './formats.ts';
 import { History } from './history.ts';
 import { chained, type Database, type Dialect, prepareTables, type Tables } from './tables.ts';
 
@@ -53,7 +54,7 @@ export class Ledger extends EventEmitter<{ written: [entries: Entry[], after: St
 
   static async open(store: Store, now: () => number = Date.now): Promise<Ledger> {
     const { db } = store;
-    const ledger = new Ledger(store, await prepareTables(db, store.dialect), now);
+    const ledger = new Ledger(store, await migrate(db, store.dialect), now);
     const last = await db
       .selectFrom('events')
       .select(['seq', 'hash'])

@@ -5,6 +5,7 @@ import { expect, test } from 'vitest';
 import { standingOf } from '../../domain/standing.ts';
 import { serviceState } from '../../domain/state.ts';
 import { audit } from '../../supervisor/ledger/audit.ts';
+import { MIGRATIONS, migrate } from '../../supervisor/ledger/formats.ts';
 import { search } from '../../supervisor/ledger/search.ts';
 
 const admitted = (run, title = 'A change') => ({
@@ -94,6 +95,23 @@ export function behavesAsALedger(newPlace) {
     expect((await audit(ledger)).problem).toContain('run99');
     await sql`delete from runs where id = 'run99'`.execute(ledger.store.db);
     expect((await audit(ledger)).problem).toContain('run list');
+    await ledger.close();
+  });
+
+  test('is migrated whole or not at all', async () => {
+    const ledger = await (await newPlace())();
+    const { db, dialect } = ledger.store;
+    await ledger.append(admitted('a'), ...ended('a'));
+    const widen = (db) => sql`alter table runs add column team text`.execute(db);
+    const state = async () => [
+      (await db.selectFrom('meta').selectAll().execute())[0].format - MIGRATIONS.length,
+      'team' in (await db.selectFrom('runs').selectAll().execute())[0],
+    ];
+    await expect(migrate(db, dialect, [...MIGRATIONS, widen, widen])).rejects.toThrow('team');
+    expect(await state()).toEqual([0, false]);
+    for (const _again of [false, true]) await migrate(db, dialect, [...MIGRATIONS, widen]);
+    expect(await state()).toEqual([1, true]);
+    expect(await audit(ledger)).toMatchObject({ ok: true });
     await ledger.close();
   });
 
