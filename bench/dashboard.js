@@ -11,7 +11,7 @@ const READS = [
   '/runs/s1-1?detail&peek',
   '/approvals?peek',
   '/review',
-  '/review/next',
+  '/review',
   '/trust',
   '/delivery',
   '/audit/entries',

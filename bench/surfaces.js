@@ -90,17 +90,7 @@ async function releaseTheChange(timer, files) {
 async function readEverything({ cli, api, typed }, id) {
   for (const name of ['status', 'runs', 'trust', 'review', 'token list', 'dashboard']) await cli(name);
   for (const name of ['show', 'logs']) await cli(name, id);
-  for (const path of [
-    '/status',
-    '/summary',
-    '/runs',
-    '/trust',
-    '/review',
-    '/review/next',
-    '/drills',
-    '/tokens',
-    '/delivery',
-  ])
+  for (const path of ['/status', '/summary', '/runs', '/trust', '/review', '/drills', '/tokens', '/delivery'])
     await api(path);
   for (const path of [
     '/runs/ID',

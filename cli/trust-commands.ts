@@ -26,9 +26,10 @@ function renderTrust(view: TrustView): string {
   return `${heading}\n${table(rows, '  ')}`;
 }
 
-const renderReview = ({ decisions, unlisted, teams }: ReviewView): string =>
+const renderReview = ({ decisions, later, unlisted, teams }: ReviewView): string =>
   [
     ...decisions.map(decisionLine),
+    later > 0 && `Once these are marked, ${later} more follow.`,
     unlisted > 0 && `${count(unlisted, 'more decision')} like these will not be listed.`,
     decisions.length > 0
       ? '\n`belay show RUN` opens the evidence. Then `belay review agree RUN`, or `disagree`.'

@@ -118,6 +118,8 @@ export interface TrustView extends Trust {
 export interface ReviewView {
   /** Routine and hard ones mixed, with nothing to tell them apart but what happened. */
   decisions: (Omit<Decision, 'isRoutine' | 'isOwed'> & { service: string; isOverdue: boolean })[];
+  /** How many come after this page. */
+  later: number;
   unlisted: number;
   teams: { team: string; answers: number; opened: number; stamps: number; medianMs: number }[];
 }

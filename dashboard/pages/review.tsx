@@ -86,7 +86,7 @@ function Queue({ decisions }: Pick<ReviewView, 'decisions'>) {
 }
 
 export function Review() {
-  const view = useView<ReviewView>('/review/next');
+  const view = useView<ReviewView>('/review');
   const waiting = useSummary().decisions;
   const unlisted = view.data?.unlisted ?? 0;
   return (

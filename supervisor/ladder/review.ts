@@ -11,12 +11,23 @@ import { type Report, Sweep } from '../sweeps/sweep.ts';
 
 /** More, with their buttons, would not fit in one Slack message. */
 const IN_A_DIGEST = 12;
+const ON_A_PAGE = 100;
 
-const reviewsOf = ({ climbers, ledger }: Supervisor): Review[] =>
+export const reviewsOf = ({ climbers, ledger }: Supervisor): Review[] =>
   ledger.all('review').filter(({ service }) => climbers.includes(service));
 
-export function reviewView(supervisor: Supervisor, reviews = reviewsOf(supervisor)): ReviewView {
+export const decisionsIn = (reviews: Review[]): number =>
+  reviews.reduce((sum, { decisions }) => sum + decisions.length, 0);
+
+/** The services that have waited longest, until there is a page of decisions. */
+export function reviewView(supervisor: Supervisor, all = reviewsOf(supervisor)): ReviewView {
   const { config, ledger } = supervisor;
+  const oldest = ({ decisions }: Review) => decisions[0]?.at ?? 0;
+  const reviews: Review[] = [];
+  for (const review of all.toSorted((a, b) => oldest(a) - oldest(b))) {
+    if (decisionsIn(reviews) >= ON_A_PAGE) break;
+    reviews.push(review);
+  }
   const decisions = reviews.flatMap((review) => {
     const { service } = review;
     const overdue = overdueIn(review, standingOf(ledger, service).rung, config.trust, ledger.now());
@@ -24,7 +35,8 @@ export function reviewView(supervisor: Supervisor, reviews = reviewsOf(superviso
   });
   return {
     decisions: mixed(decisions.sort((a, b) => a.at - b.at)).map(({ isRoutine: _, isOwed: __, ...shown }) => shown),
-    unlisted: reviews.reduce((sum, { unlisted }) => sum + unlisted, 0),
+    later: decisionsIn(all) - decisions.length,
+    unlisted: all.reduce((sum, { unlisted }) => sum + unlisted, 0),
     teams: byTeam(answersOf(ledger)),
   };
 }
@@ -58,13 +70,13 @@ export function markDecision(
   });
 }
 
-export function digestOf({ decisions, unlisted, teams }: ReviewView): Notice {
+export function digestOf({ decisions, later, unlisted, teams }: ReviewView): Notice {
   const listed = decisions.slice(0, IN_A_DIGEST);
   const statuses = [...new Set(decisions.map(({ status }) => status))];
   const outcomes = statuses.map((status) => `${decisions.filter((each) => each.status === status).length} ${status}`);
   const text = [
     decisions.length > 0
-      ? `Belay made ${count(decisions.length + unlisted, 'decision')} by itself. To review: ${outcomes.join(', ')}. \`belay review\` lists them.`
+      ? `Belay made ${count(decisions.length + later + unlisted, 'decision')} by itself. To review: ${outcomes.join(', ')}${later > 0 ? `, and ${later} more` : ''}. \`belay review\` lists them.`
       : 'Nothing is waiting for review.',
     ...teams.map(teamLine),
   ].join('\n');

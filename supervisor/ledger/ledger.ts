@@ -6,7 +6,7 @@ import { runView } from '../../domain/views.ts';
 import { Draft, emptyShelves } from './draft.ts';
 import { type Dialect, migrate } from './formats.ts';
 import { History } from './history.ts';
-import { chained, type Database, type Dialect, prepareTables, type Tables } from './tables.ts';
+import { chained, type Database, type Tables } from './tables.ts';
 
 export interface Store {
   db: Database;
