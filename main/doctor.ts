@@ -3,10 +3,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import type { Models } from '../activities/models/model.ts';
+import { findProgram } from '../activities/process/programs.ts';
 import { commandsOf, type ServiceConfig } from '../domain/config.ts';
 import { rolesOf } from '../domain/config-models.ts';
 import { looking } from '../domain/context.ts';
 import { messageOf } from '../domain/errors.ts';
+import { remembered, Serial } from '../domain/serial.ts';
 import { short, some } from '../domain/text.ts';
 import type { Diagnosis } from '../domain/views.ts';
 import { within } from '../domain/waiting.ts';
@@ -22,6 +24,7 @@ import { openInstallationSandbox, openTemporal, Teardown } from './surroundings.
 import { findTemporal } from './temporal-program.ts';
 
 const CHECK_MS = 45_000;
+const SIDE_BY_SIDE = 4;
 type Check = (what: string, look: (signal: AbortSignal) => Promise<string>) => Promise<boolean>;
 
 /** Checks the config and every connection. It works in a scratch folder, so it may run beside `belay up`. */
@@ -33,14 +36,17 @@ export async function doctor(folder: string, report: (line: string) => void): Pr
   const found: Diagnosis[] = [
     { what: 'config', ok: true, says: 'belay.yaml and the policy are valid, and every variable is set' },
   ];
-  const check: Check = async (what, look) => {
-    const [ok, says] = await within(CHECK_MS, new AbortController().signal, look).then(
-      (says) => [true, says] as const,
-      (error) => [false, messageOf(error)] as const,
-    );
-    found.push({ what, ok, says: credentials.secrets.redact(says) });
-    return ok;
-  };
+  const checkInto =
+    (found: Diagnosis[]): Check =>
+    async (what, look) => {
+      const [ok, says] = await within(CHECK_MS, new AbortController().signal, look).then(
+        (says) => [true, says] as const,
+        (error) => [false, messageOf(error)] as const,
+      );
+      found.push({ what, ok, says: credentials.secrets.redact(says) });
+      return ok;
+    };
+  const check = checkInto(found);
 
   const stateDir = mkdtempSync(join(tmpdir(), 'belay-doctor-'));
   try {
@@ -57,10 +63,19 @@ export async function doctor(folder: string, report: (line: string) => void): Pr
       signal.throwIfAborted();
       return `${config.temporal.address} answers`;
     });
+    const lanes = Array.from({ length: SIDE_BY_SIDE }, () => new Serial());
+    const tips = new Map<string, Promise<string>>();
+    const ofServices = [...config.services.values()].map((service, index) =>
+      (lanes[index % SIDE_BY_SIDE] as Serial).run(async () => {
+        const own: Diagnosis[] = [];
+        await checkService(service, worlds.get(service.name) as RealWorld, checkInto(own), tips);
+        return own;
+      }),
+    );
+    found.push(...(await Promise.all(ofServices)).flat());
     const tried = new Set<string>();
     for (const service of config.services.values()) {
       const world = worlds.get(service.name) as RealWorld;
-      await checkService(service, world, check);
       for (const [role, model] of rolesOf(service.models)) {
         // A call costs money, so a model that many roles or services share gets one.
         if (tried.size === tried.add(JSON.stringify(model)).size) continue;
@@ -94,17 +109,22 @@ export async function doctor(folder: string, report: (line: string) => void): Pr
   }
 }
 
-async function checkService(service: ServiceConfig, world: RealWorld, check: Check): Promise<void> {
+async function checkService(
+  service: ServiceConfig,
+  world: RealWorld,
+  check: Check,
+  tips: Map<string, Promise<string>>,
+): Promise<void> {
   const { name, ci, repository } = service;
   const { source, forge, connection } = world;
-  if (
-    !(await check(
-      `${name}: repository`,
-      async (signal) => `${repository.branch} is at ${short(await source.fetch(signal))}`,
-    ))
-  )
+  const tip = (signal?: AbortSignal) =>
+    remembered(tips, source.id, async () => {
+      const head = await source.fetch(signal);
+      return (await commitAt(source))?.sha ?? head;
+    });
+  if (!(await check(`${name}: repository`, async (signal) => `${repository.branch} is at ${short(await tip(signal))}`)))
     return;
-  const sha = (await commitAt(source))?.sha ?? (await source.head());
+  const sha = await tip();
   await check(`${name}: commands`, async (signal) => {
     const commands = commandsOf(service).filter(({ setup }) => !setup);
     const lines = commands.flatMap((command) =>
@@ -116,6 +136,7 @@ async function checkService(service: ServiceConfig, world: RealWorld, check: Che
       if (
         program &&
         !program.includes('/') &&
+        !findProgram(program, process.env.PATH) &&
         (await execa('sh', ['-c', 'command -v "$0"', program], { reject: false })).failed
       )
         throw new Error(`${program} is not on PATH. Install it`);

@@ -10,6 +10,21 @@ export const matcher = (globs: string[]): ((file: string) => boolean) =>
     { dot: true },
   );
 
+const placesByChange = new WeakMap<string[], Set<string>>();
+
+/** Every service asks this of the same files, so most are answered from the folders that those are in. */
+export function anyMatches(files: string[], globs: string[]): boolean {
+  const places = placesByChange.get(files) ?? new Set(['']);
+  if (!placesByChange.has(files)) {
+    for (const file of files)
+      for (let place = file; !places.has(place); place = place.slice(0, Math.max(0, place.lastIndexOf('/'))))
+        places.add(place);
+    placesByChange.set(files, places);
+  }
+  const fixedPartOf = (glob: string) => /^[\w.\-/]*(?=\/|$)/.exec(glob)?.[0].replace(/\/+$/, '') ?? '';
+  return globs.some((glob) => glob.includes('|') || places.has(fixedPartOf(glob))) && files.some(matcher(globs));
+}
+
 const MIGRATION_FOLDER = /(^|\/)(migrations|migrate)\//i;
 export const CI_FILES = [
   '.{github,gitea,forgejo}/{workflows,actions}',

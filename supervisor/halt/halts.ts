@@ -92,17 +92,15 @@ export class Halts {
 
   /** Halted runs whose changes are still the last ones made. */
   private async haltedEarlier(draft: Draft, scope: Scope): Promise<Run[]> {
-    const runs = await Promise.all(
-      this.ledger.all('service').map(({ lastActive }) => this.endedHalted(draft, lastActive)),
-    );
-    return runs.flatMap((run) => (run && within(scope, run) ? [run] : []));
+    const ids = this.ledger.all('service').flatMap(({ lastActive }) => lastActive ?? []);
+    return (await this.endedHalted(draft, ids)).filter((run) => within(scope, run));
   }
 
-  private async endedHalted(draft: Draft, id: string | undefined): Promise<Run | undefined> {
-    const [view] = id === undefined ? [] : await this.ledger.history.runs({ id });
-    const run = view?.status === 'halted' ? await this.ledger.run(view.id) : undefined;
-    if (run) draft.hold(run);
-    return run;
+  private async endedHalted(draft: Draft, ids: string[]): Promise<Run[]> {
+    const halted = (await this.ledger.history.runsNamed(ids)).filter(({ status }) => status === 'halted');
+    const runs = (await Promise.all(halted.map(({ id }) => this.ledger.run(id)))) as Run[];
+    for (const run of runs) draft.hold(run);
+    return runs;
   }
 
   /** Lifts the halt, and returns the runs that go on. */
@@ -123,7 +121,7 @@ export class Halts {
         )
         .map(({ id }) => id);
       for (const id of new Set(ids)) {
-        const run = await this.endedHalted(draft, id);
+        const [run] = await this.endedHalted(draft, [id]);
         const obstacle = run ? await this.obstacle(draft, run, scope) : 'it is not halted';
         if (obstacle && 'run' in scope) throw new InputError(`${id} cannot be resumed: ${obstacle}.`);
         if (!run || obstacle) continue;
@@ -132,8 +130,8 @@ export class Halts {
       }
       const latest = this.ledger
         .all('service')
-        .map((service) => this.endedHalted(draft, resumed.includes(service.latest ?? '') ? undefined : service.latest));
-      const stillHalted = (await Promise.all(latest)).flatMap((run) => (run && within(scope, run) ? run.id : []));
+        .flatMap(({ latest }) => (latest && !resumed.includes(latest) ? latest : []));
+      const stillHalted = (await this.endedHalted(draft, latest)).flatMap((run) => (within(scope, run) ? run.id : []));
       return { runs: resumed, stillHalted };
     });
   }

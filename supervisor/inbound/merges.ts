@@ -1,6 +1,6 @@
 import type { Commit, Source } from '../../activities/git/source.ts';
 import type { ServiceConfig } from '../../domain/config.ts';
-import { matcher } from '../../policies/judges.ts';
+import { anyMatches } from '../../policies/judges.ts';
 
 const MOST_COMMITS = 1000;
 
@@ -30,4 +30,4 @@ export async function mergesBetween(
   return { tip, files: [...files] };
 }
 
-export const affects = (files: string[], { paths }: ServiceConfig): boolean => !paths || files.some(matcher(paths));
+export const affects = (files: string[], { paths }: ServiceConfig): boolean => !paths || anyMatches(files, paths);

@@ -2,10 +2,13 @@ import { looking } from '../../domain/context.ts';
 import type { Event } from '../../domain/events.ts';
 import { type EnvironmentState, environmentState, haltOver, serviceState } from '../../domain/state.ts';
 import { short } from '../../domain/text.ts';
+import { pause } from '../../domain/waiting.ts';
 import { isForObservers } from '../kinds/release/observe.ts';
 import { eventsOnSight, type Reading, readVersion, sightingOf } from '../kinds/release/versions.ts';
 import type { Site } from '../kinds/release/world.ts';
 import type { Supervisor } from '../supervisor.ts';
+
+const LONGEST_REST_MS = 1000;
 
 /** Reads an environment's version between runs, and records it. Drift is reported and never corrected. */
 export async function survey(
@@ -55,9 +58,12 @@ export async function surveyAll(supervisor: Supervisor, signal: AbortSignal): Pr
   const problems: unknown[] = [];
   for (const service of config.services.keys()) {
     for (const site of worldOf(service).sites) {
+      const isKnown = environmentState(ledger, service, site.config.name).running !== undefined;
+      const began = performance.now();
       if (!haltOver(ledger, service))
         await survey(supervisor, service, site, signal).catch((error) => problems.push(error));
-      signal.throwIfAborted();
+      // Looking for drift can wait, and in a large fleet must leave the machine to the releases.
+      await pause(isKnown ? Math.min(LONGEST_REST_MS, 4 * (performance.now() - began)) : 0, signal);
     }
   }
   if (problems.length > 0) throw problems[0];

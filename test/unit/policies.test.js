@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
+import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { NO_SPEND } from '../../domain/state.ts';
 import { overBudget } from '../../policies/budget.ts';
-import { judgesIn, migrationsIn } from '../../policies/judges.ts';
+import { anyMatches, judgesIn, matcher, migrationsIn } from '../../policies/judges.ts';
 import { parsePolicy, rule } from '../../policies/rules.ts';
 
 describe('rules', () => {
@@ -87,4 +88,20 @@ describe('special files', () => {
     expect(migrationsIn(files, shop, [shop, mail])).toEqual(['shop/Migrations/1.cs', 'db/migrations/1.sql']);
     expect(migrationsIn(files, { ...shop, migrations: ['db/**'] }, [])).toEqual(['db/migrations/1.sql']);
   });
+});
+
+test('the quick look at whether a change touches some paths agrees with matching every file', () => {
+  const pathOf = (...parts) =>
+    fc.array(fc.constantFrom(...parts), { minLength: 1, maxLength: 3 }).map((each) => each.join('/'));
+  const files = fc.array(pathOf('a', 'b', 'a.b', 'ab', 'c d'));
+  const globs = fc.array(
+    fc
+      .tuple(pathOf('a', 'b', 'a.b', 'c d', '*', '**', 'a*', '{a,b}', '!a', '(a|b)'), fc.constantFrom('', '/'))
+      .map((parts) => parts.join('')),
+    { minLength: 1, maxLength: 2 },
+  );
+  fc.assert(
+    fc.property(files, globs, (files, globs) => anyMatches(files, globs) === files.some(matcher(globs))),
+    { seed: 9, numRuns: 1000 },
+  );
 });
