@@ -37,6 +37,7 @@ export async function candidatesFor({ config, ledger, worldOf }: Supervisor, { r
   const candidates: { service: ServiceConfig; commit: Commit }[] = [];
   const changes = new Map<string, Promise<string[]>>();
   let isKnown = false;
+  if (config.services.size === 0) throw new InputError('This Belay only codes. Add a service to belay.yaml.');
 
   for (const service of named === undefined ? config.services.values() : [serviceNamed(config, named)]) {
     const { source } = worldOf(service.name);

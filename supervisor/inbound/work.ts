@@ -140,7 +140,7 @@ async function placeOf(
   const { base, head, reached } = board;
   const isMerged = (await drafts.isAncestor(head, start)) && (!tip || (await drafts.isAncestor(tip, start)));
   if (isMerged && start !== head) return { ...afresh, isNew: false };
-  if (!tip && reached.delivered && !isMerged) return { ...afresh, isNew: true };
+  if (!tip && (reached.delivered || head === base) && !isMerged) return { ...afresh, isNew: true };
   if (!tip || tip === reached.delivered || (await drafts.isAncestor(tip, head))) return { base, head, isNew: false };
   if (await drafts.isAncestor(head, tip)) return { base, head: tip, isNew: false };
   throw new InputError(`${branch} was rewritten since Belay last worked on it. ${elsewhere}`);

@@ -27,7 +27,7 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
     const base = { provider: 'openai-compatible', model: 'scripted', url: `${model.url}/v1`, apiKey: '${KEY}' };
     const coding = { models: { default: { ...base, price: { input: 3, output: 15 } }, review: 'careful' } };
     project = new Project({
-      settings: { coding },
+      settings: { coding, people: { sam: { roles: ['operate'] } } },
       service: { repository: { url: '../shop.git', poll: '1h' } },
       files: { 'shop.test.js': TESTS, 'TODO.md': '- [ ] Something\n', 'shared.txt': 'old\n' },
     });
@@ -128,7 +128,7 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
     expect([reason, tasks[0].failures]).toEqual([expect.stringMatching(/HTTP 401.*for \[redacted\]/), 0]);
   });
 
-  test('a false "done" gets three repairs, and a new run gets no more until a person retries', async () => {
+  test.concurrent('a false "done" gets three repairs, and a new run gets no more until a person retries', async () => {
     const tasks = { a: 'echo "All done. <promise>COMPLETE</promise>"', b: 'touch b' };
     const run = await work(tasks);
     const ended = await run.ended();
@@ -145,6 +145,14 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
 
     const [{ id }] = await project.api(`/runs/${run.id}/retry`, {});
     expect(await following(project, { run: id }).ended()).toMatchObject({ status: 'escalated', iterations: 4 });
+  });
+
+  test.concurrent('the coding evals pass, and are graded apart', async () => {
+    const report = await project.json('eval', '--only', 'coding.yaml');
+    expect(
+      report.scenarios.flatMap(({ name, failures }) => failures.map(({ problems }) => `${name}: ${problems}`)),
+    ).toEqual([]);
+    expect(new Set(report.scenarios.flatMap(({ services }) => services))).toEqual(new Set(['(coding)']));
   });
 
   test.concurrent('a failing check starts a repair with its log, and an ignored file cannot make it pass', async () => {
@@ -290,6 +298,21 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
     expect(run.titles()).toHaveLength(4);
   });
 
+  test.concurrent("one worker's failing files are shown to the others", async () => {
+    const until = (name) => `until [ -f ${project.inWorld(name)} ]; do sleep 0.05; done`;
+    const tasks = {
+      a: `if ${REPAIRING}; then ${until('b-landed')}; mv cart.js a; else touch cart.js; fi`,
+      b: `if ${REPAIRING}; then grep '^| cart' "$BELAY_PROMPT" > b; else ${until('a-failed')}; fi`,
+    };
+    const run = await work(tasks, { method: { workers: 2, readable: [project.world], check: '! [ -f cart.js ]' } });
+    const seen = (what, holds) =>
+      eventually(what, async () => holds((await project.api(`/work/${run.id}`)).tasks), 100_000);
+    await seen('a to fail', ([a]) => a.failures > 0).then(() => project.write('a-failed'));
+    await seen('b to land', ([, b]) => b.commit).then(() => project.write('b-landed'));
+    expect(await run.ended()).toMatchObject({ status: 'completed' });
+    expect(run.file('b')).toBe('| cart.js (a fails its checks)');
+  });
+
   test.concurrent('it goes on at the first unfinished task, and can rewind', async () => {
     const tasks = { a: 'touch a', b: 'echo $BELAY_ACTION_ID > b' };
     const first = await work(tasks, { method: { iterations: 1 } });
@@ -312,11 +335,11 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
     expect(await project.api('/audit')).toMatchObject({ ok: true });
   });
 
-  test('the coding evals pass, and are graded apart', async () => {
-    const report = await project.json('eval', '--only', 'coding.yaml');
-    expect(
-      report.scenarios.flatMap(({ name, failures }) => failures.map(({ problems }) => `${name}: ${problems}`)),
-    ).toEqual([]);
-    expect(new Set(report.scenarios.flatMap(({ services }) => services))).toEqual(new Set(['(coding)']));
+  test('only the owner may choose a repository or a command', async () => {
+    const { token } = await project.api('/tokens', { person: 'sam' });
+    const backlog = { title: 'Work', spec: 'A shop.', tasks: [] };
+    const body = JSON.stringify({ backlog, from: { service: 'shop' }, branch: 'sam', method: { agent: 'true' } });
+    const headers = { authorization: `Bearer ${token}` };
+    expect((await fetch(`${project.url}/api/work`, { method: 'POST', headers, body })).status).toBe(403);
   });
 });
