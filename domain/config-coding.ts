@@ -30,7 +30,7 @@ export type CodingStep = z.infer<typeof Step>;
 
 const host = text
   .toLowerCase()
-  .regex(/^(\*\.)?[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:\d{1,5})?$/, 'must be a host, such as registry.npmjs.org.');
+  .regex(/^(\*\.)?[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:\d{1,5})?$/, 'must be a host, such as packages.example.com.');
 
 /** How a backlog is worked. It is written to the ledger when a run starts, and holds no secret. */
 export const Method = keys({

@@ -38,7 +38,7 @@ describeWithBrowser('the dashboard', () => {
     project.env.W = project.world;
     const canary = { counts: { run: COUNTS, env: ['W'] }, every: '50ms', bake: '200ms', deadline: '1h' };
     project.configure({
-      settings: { people: { ana: { roles: ['view'] } } },
+      settings: { people: { viewer: { roles: ['view'] } } },
       policy: {
         rules: [
           {
@@ -201,7 +201,7 @@ describeWithBrowser('the dashboard', () => {
   });
 
   test('signs a person in by token, and out when it is revoked', async () => {
-    const { id, token } = await project.api('/tokens', { person: 'ana' });
+    const { id, token } = await project.api('/tokens', { person: 'viewer' });
     await press('Sign out');
     await page.getByLabel('Personal token').fill(token);
     await press('Sign in');
