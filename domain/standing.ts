@@ -40,6 +40,8 @@ export interface Standing {
   probation?: { changed: ShapePart; served: number; wasAfk: boolean };
   /** As last announced. */
   rung: Rung;
+  /** The rung it left for hitl with its record whole, as while the evals run again. */
+  suspendedFrom?: Rung;
   /** Newest first. */
   moves: Move[];
 }

@@ -67,7 +67,8 @@ function lacksOf(rung: Rung, evals: Trust['evals'], agent: Candidacy): string[] 
     standing.setback !== undefined && `${standing.setback}, and no ${credit} has followed`,
     ...recordLacks(rung, agent),
     ...(rung === 4 ? afkLacks(agent) : []),
-    ...(rung > standing.rung ? reviewLacks(agent) : []),
+    // Going back to a rung is no promotion, or a late review would make every upgrade a lasting demotion.
+    ...(rung > (standing.suspendedFrom ?? standing.rung) ? reviewLacks(agent) : []),
   ].filter((lack) => lack !== false);
 }
 

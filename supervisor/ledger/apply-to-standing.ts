@@ -27,7 +27,7 @@ export function applyToStanding(state: WritableState, { at, event }: Entry): voi
   if (change) state.set('standing', service, { ...before, ...change });
 }
 
-const setBack = (setback: string) => ({ record: 0, alone: 0, agreed: 0, setback: clip(setback, 300) });
+const setBack = (setback: string) => ({ record: 0, alone: 0, agreed: 0, suspendedFrom: undefined, setback: clip(setback, 300) });
 
 function changeOf(before: Standing, event: Event, run: Run | undefined, at: number): Partial<Standing> | undefined {
   switch (event.type) {
@@ -53,7 +53,8 @@ function changeOf(before: Standing, event: Event, run: Run | undefined, at: numb
     }
     case 'trust.moved': {
       const { from, to, why } = event;
-      return { rung: to, moves: [{ at, from, to, why }, ...before.moves].slice(0, KEPT.moves) };
+      const suspendedFrom = to === 1 && before.setback === undefined ? from : undefined;
+      return { rung: to, suspendedFrom, moves: [{ at, from, to, why }, ...before.moves].slice(0, KEPT.moves) };
     }
     default:
       return undefined;

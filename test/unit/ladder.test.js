@@ -156,3 +156,18 @@ test('an answer counts only if the evidence was open for long enough, and a team
   expect(glances.measure(solo, 'c')).toMatchObject({ opened: true, isStamp: true });
   expect(glances.measure(solo, 'd')).toMatchObject({ opened: false, isStamp: true });
 });
+
+test('a late review does not turn a rerun of the evals into a demotion, but holds a climb after a setback', () => {
+  const draft = blankDraft();
+  const terms = TrustTerms.parse({ afk: { releases: 0 } });
+  const decisions = [{ isOwed: true, at: now - 3 * DAY_MS }];
+  const rung = () => judged({ terms, decisions, standing: standingOf(draft, 'shop') }).rung;
+  const moved = (from, to) => draft.add({ type: 'trust.moved', service: 'shop', from, to, why: '' });
+  draft.add({ type: 'service.evaluated', service: 'shop', ...evals });
+  moved(1, 3);
+  moved(3, 1);
+  expect(rung()).toBe(3);
+  draft.add({ type: 'trust.lost', service: 'shop', why: 'a regression' });
+  ended(draft, 'clean');
+  expect(rung()).toBe(1);
+});
