@@ -1,10 +1,19 @@
+import { readFileSync } from 'node:fs';
+import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { TrustTerms } from '../../domain/config-trust.ts';
 import { parseConfig } from '../../domain/parse-config.ts';
 import { reviewOf, standingOf } from '../../domain/standing.ts';
 import { DAY_MS, isDigestDue, mixed } from '../../policies/review.ts';
 import { failureBound, trustOf } from '../../policies/trust.ts';
+import { progressOf, remainingSteps } from '../../domain/release.ts';
+import { simulatedPipeline } from '../../evals/pipeline.ts';
+import { scenarioWith } from '../../evals/scenario.ts';
+import { simulate } from '../../evals/simulation.ts';
+import { parsePolicy } from '../../policies/rules.ts';
+import { workflowIdOf } from '../../supervisor/gate/gate.ts';
+import { release } from '../../supervisor/inbound/releases.ts';
 import { Glances } from '../../supervisor/ladder/attention.ts';
 import { shapeInConfig } from '../../supervisor/ladder/moves.ts';
 import { blankDraft } from '../../supervisor/ledger/draft.ts';
@@ -170,4 +179,34 @@ test('a late review does not turn a rerun of the evals into a demotion, but hold
   draft.add({ type: 'trust.lost', service: 'shop', why: 'a regression' });
   ended(draft, 'clean');
   expect(rung()).toBe(1);
+});
+
+/** One commit through the real gate at afk. `before` sees each action, and may give another in its place. */
+async function simulated(faults, before = () => {}, more = {}) {
+  const scenario = scenarioWith(faults);
+  const pipeline = { ...simulatedPipeline(configWith('').services.get('shop'), scenario), ...more };
+  const policy = parsePolicy(readFileSync('policies/shipped.yaml', 'utf8'), 'shipped');
+  const { supervisor, world } = await simulate(pipeline, policy, 'afk', scenario);
+  onTestFinished(() => supervisor.stop());
+  const { gate, ledger } = supervisor;
+  world.pushCandidate();
+  const [{ id }] = await release(supervisor, {}, 'someone');
+  const workflow = workflowIdOf(ledger, ledger.get('run', id));
+  for (let brief = await gate.brief(workflow); brief.is === 'go'; brief = await gate.brief(workflow)) {
+    const [{ action } = { action: DONE }] = remainingSteps(brief.task, progressOf(brief.task, brief.history));
+    const chosen = (await before(action, { ledger, world })) ?? action;
+    await gate.propose(workflow, { step: brief.step, action: chosen, claims: [] });
+  }
+  while (ledger.get('run', id)) await setImmediate();
+  return { ledger, trust: supervisor.terms.trust('shop', ledger) };
+}
+const DONE = { name: 'done', input: {} };
+
+test.each([
+  ['crashes on start', { deploy: 'crashes' }, 'hitl'],
+  ['fails tests that the agent then leaves', { tests: { checkout: { fails: 'always' } } }, 'hitl'],
+  ['never arrives', { deploy: 'fails' }, 'afk'],
+])('a version that %s in production', async (_, production, level) => {
+  const { trust } = await simulated({ production }, ({ name }) => (name === 'triage' ? DONE : undefined));
+  expect(trust.effective).toBe(level);
 });

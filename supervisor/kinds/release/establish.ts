@@ -22,7 +22,7 @@ const CHECKS_OF_A_LIVE_VERSION = ['smoke', 'triage', 'watch'];
 
 /** A regression has escaped once production has served it in full. A canary that catches one has done its job. */
 function ofTrust({ action, finding }: ActionRecord, facts: Facts): Event[] {
-  const { id: run, service, sha, trigger, by } = facts.run;
+  const { id: run, service, sha, trigger, by, closing } = facts.run;
   if (action.name === 'manifest.check' && finding?.ok)
     return shaped(
       facts.state,
@@ -35,11 +35,14 @@ function ofTrust({ action, finding }: ActionRecord, facts: Facts): Event[] {
   const lost = (why: string): Event[] => [{ type: 'trust.lost', service, run, why }];
   if (trigger === 'rollback' && action.name === 'restore' && !finding)
     return lost(`${by} rolled ${short(sha)} back in ${environment}`);
+  const { failure, next } = facts.stage(environment);
+  const isFailure = finding && failure?.observation === finding;
+  if (isFailure && ['deploy', 'confirm'].includes(action.name) && finding.result === 'down')
+    return lost(`${environment} stopped answering when ${short(sha)} was deployed`);
+  // Failures that the agent walks away from were never shown to be flakes.
+  const isAbandoned = action.name === 'restore' && !finding && !failure && next === 'triage' && closing?.cause === 'done';
   const hasEscaped =
-    CHECKS_OF_A_LIVE_VERSION.includes(action.name) &&
-    finding &&
-    facts.stage(environment).failure?.observation === finding &&
-    finding.result !== 'unexpected';
+    isAbandoned || (isFailure && CHECKS_OF_A_LIVE_VERSION.includes(action.name) && finding.result !== 'unexpected');
   return hasEscaped ? lost(`${short(sha)} failed its checks in ${environment}`) : [];
 }
 
