@@ -143,7 +143,7 @@ export interface Run extends Admission {
   waiting?: { for: Queue | 'approval'; why: string; action?: Action };
   /** A person has let it through windows and freezes. */
   glassBroken?: boolean;
-  /** The level in force at its latest action. */
+  /** The level in force at its latest change, or before any at its latest action. */
   level?: Level;
   /** One of its approvals was given without a look, so it earns no trust. */
   stamped?: boolean;

@@ -125,9 +125,10 @@ function attempted(
       ? { ...approval, covers: approval.covers.toSpliced(index, 1) }
       : approval;
   };
+  const setsLevel = started?.effect === 'change' || !run.actions.some(({ effect }) => effect === 'change');
   return {
     actions,
-    level: started?.permit?.level ?? run.level,
+    level: (setsLevel && started?.permit?.level) || run.level,
     approvals: withdrawOpen(run.approvals).map(usedUp),
     spent: add(run.spent, { actions: 1, ...started?.reserved }),
     waiting: undefined,

@@ -210,3 +210,11 @@ test.each([
   const { trust } = await simulated({ production }, ({ name }) => (name === 'triage' ? DONE : undefined));
   expect(trust.effective).toBe(level);
 });
+
+test('a release made alone is reviewed, though the agent is demoted before its last check', async () => {
+  const { ledger } = await simulated({}, async ({ name, input }, { ledger, world }) => {
+    if (name === 'confirm' && input.environment === world.environments.at(-1).name)
+      await ledger.append({ type: 'drill.held', run: 'drill', ok: false, ms: 0 });
+  });
+  expect(reviewOf(ledger, 'shop').decisions).toMatchObject([{ status: 'released' }]);
+});
