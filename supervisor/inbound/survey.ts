@@ -1,9 +1,7 @@
 import { looking } from '../../domain/context.ts';
-import type { Event } from '../../domain/events.ts';
-import { type EnvironmentState, environmentState, haltOver, serviceState } from '../../domain/state.ts';
-import { short } from '../../domain/text.ts';
+import { environmentState, haltOver, serviceState } from '../../domain/state.ts';
 import { pause } from '../../domain/waiting.ts';
-import { isForObservers } from '../kinds/release/observe.ts';
+import { forObservers } from '../kinds/release/observe.ts';
 import { eventsOnSight, type Reading, readVersion, sightingOf } from '../kinds/release/versions.ts';
 import type { Site } from '../kinds/release/world.ts';
 import type { Supervisor } from '../supervisor.ts';
@@ -36,21 +34,11 @@ export async function survey(
       const events = eventsOnSight(draft, { service, environment }, sightingOf(reading));
       const isObserved = config.services.get(service)?.mode === 'observe';
       draft.add(
-        ...(isObserved ? [...events.filter(isForObservers), ...takenBack(service, site, state, reading)] : events),
+        ...(isObserved ? forObservers(events, draft, () => site.config.production) : events),
       );
     }
   });
   return reading;
-}
-
-/** The team has rolled back a version that Belay would have released. */
-function takenBack(service: string, { config }: Site, before: EnvironmentState, { running }: Reading): Event[] {
-  const [live, ...earlier] = before.verified.map(({ sha }) => sha);
-  if (!config.production || before.running !== live || !running || !earlier.includes(running)) return [];
-  return [
-    { type: 'environment.restored', service, environment: config.name, sha: running },
-    { type: 'trust.lost', service, why: `the team rolled back ${short(live)}, which Belay would have released` },
-  ];
 }
 
 export async function surveyAll(supervisor: Supervisor, signal: AbortSignal): Promise<void> {

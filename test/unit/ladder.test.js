@@ -218,3 +218,13 @@ test('a release made alone is reviewed, though the agent is demoted before its l
   });
   expect(reviewOf(ledger, 'shop').decisions).toMatchObject([{ status: 'released' }]);
 });
+
+test("the team's rollback of an observed release counts when the next run is the first to see it", async () => {
+  const before = async ({ name }, { ledger, world }) => {
+    if (name !== 'change.read') return DONE;
+    const environment = world.environments.at(-1).name;
+    await ledger.append({ type: 'environment.verified', service: 'shop', environment, sha: world.hotfix });
+  };
+  const { ledger } = await simulated({}, before, { mode: 'observe' });
+  expect(standingOf(ledger, 'shop').setback).toContain('the team rolled back');
+});

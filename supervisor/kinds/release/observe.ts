@@ -4,7 +4,7 @@ import type { ActionContext } from '../../../domain/context.ts';
 import type { Event } from '../../../domain/events.ts';
 import type { Action } from '../../../domain/protocol.ts';
 import { isComplete } from '../../../domain/release.ts';
-import type { Closing, Finding, Run } from '../../../domain/state.ts';
+import { type Closing, environmentState, type Finding, type Run, type State } from '../../../domain/state.ts';
 import { formatDuration, short } from '../../../domain/text.ts';
 import { lookUntil } from '../../../domain/waiting.ts';
 import { explain } from '../../../policies/rules.ts';
@@ -108,8 +108,22 @@ function outcome(facts: Facts): ReturnType<RunKind['outcome']> {
 }
 
 /** A version that the pipeline put there is no drift, and one that Belay only watched fail is not its own failure. */
-export const isForObservers = (event: Event): boolean =>
-  !['message.queued', 'trust.lost', 'service.held'].includes(event.type);
+export const forObservers = (events: Event[], state: State, isProduction: (environment: string) => boolean): Event[] =>
+  events.flatMap((event) => {
+    if (['message.queued', 'trust.lost', 'service.held'].includes(event.type)) return [];
+    return event.type === 'environment.seen' && isProduction(event.environment) ? [event, ...takenBack(event, state)] : event;
+  });
+
+/** The team has rolled back a version that Belay would have released. */
+function takenBack({ service, environment, running }: Event & { type: 'environment.seen' }, state: State): Event[] {
+  const before = environmentState(state, service, environment);
+  const [live, ...earlier] = before.verified.map(({ sha }) => sha);
+  if (before.running !== live || !running || !earlier.includes(running)) return [];
+  return [
+    { type: 'environment.restored', service, environment, sha: running },
+    { type: 'trust.lost', service, why: `the team rolled back ${short(live)}, which Belay would have released` },
+  ];
+}
 
 export const observeKind = (release: RunKind<Facts>, rule: Ruler): RunKind<Facts> => ({
   ...release,
@@ -118,7 +132,7 @@ export const observeKind = (release: RunKind<Facts>, rule: Ruler): RunKind<Facts
     follow: follow(rule),
   },
   remedies: { compare },
-  establish: (record, facts) => release.establish(record, facts).filter(isForObservers),
+  establish: (record, facts) => forObservers(release.establish(record, facts), facts.state, (name) => facts.isProduction(name)),
   owed(facts) {
     const failedIn = facts.progress.failure?.action.input.environment;
     const isInProduction = typeof failedIn === 'string' && facts.isProduction(failedIn);
