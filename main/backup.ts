@@ -46,8 +46,11 @@ export async function restore(folder: string, file: string): Promise<Audit & { r
   const lock = takeLock(stateDir);
   const staging = await mkdtemp(join(stateDir, 'restoring-'));
   try {
-    await copyFile(file, ledgerFile(staging));
-    await chmod(ledgerFile(staging), 0o600);
+    // A ledger that was set aside, or copied with its folder, has its newest entries in a second file.
+    for (const suffix of existsSync(`${file}-wal`) ? ['', '-wal'] : ['']) {
+      await copyFile(file + suffix, ledgerFile(staging) + suffix);
+      await chmod(ledgerFile(staging) + suffix, 0o600);
+    }
     const report = await checkedAndHalted(staging).catch((error) => {
       const cause = messageOf(error).replace(/^.* cannot be opened as a ledger: (.*)\. Run .*$/, '$1');
       throw new InputError(`${file} is not a sound backup, and nothing was changed: ${cause}`);
