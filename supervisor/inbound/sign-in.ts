@@ -25,7 +25,8 @@ export function signInRoutes({ tokens, sessions, origin }: Access, installation:
     key: c.req.header('belay-key') ?? '',
   });
   const tokenOf = (c: Context): string => {
-    const bearer = c.req.header('authorization')?.replace(/^Bearer /i, '');
+    // Any other scheme is meant for a proxy in front.
+    const bearer = c.req.header('authorization')?.match(/^Bearer (.*)/i)?.[1];
     return bearer === undefined ? (sessions.tokenOf(credentialsOf(c)) ?? '') : hashOf(bearer);
   };
   const cookieTerms = (c: Context) =>

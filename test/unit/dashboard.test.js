@@ -9,6 +9,7 @@ import { DAY_MS } from '../../policies/review.ts';
 import { csvRow } from '../../policies/spreadsheet.ts';
 import { objectionTo, refuseIfExposed } from '../../supervisor/inbound/origins.ts';
 import { SESSION_MS, Sessions } from '../../supervisor/inbound/sessions.ts';
+import { signInRoutes } from '../../supervisor/inbound/sign-in.ts';
 
 const SEEDED = { seed: 7, numRuns: 200 };
 
@@ -144,4 +145,13 @@ test('links and sessions expire, a session needs both halves, and no secret is s
   ]);
   now++;
   expect(restarted.tokenOf(kept)).toBeUndefined();
+});
+
+test('a session works behind a proxy that asks for a password of its own', async () => {
+  const sessions = { tokenOf: ({ cookie, key }) => cookie + key };
+  const tokens = { holderOf: (token) => token === 'ab' };
+  const api = signInRoutes({ tokens, sessions }, 'x').get('/', (c) => c.json({}));
+  const statusWith = async (authorization) =>
+    (await api.request('/', { headers: { authorization, cookie: 'belay-x=a', 'belay-key': 'b' } })).status;
+  expect([await statusWith('Basic dTpw'), await statusWith('Bearer wrong')]).toEqual([200, 401]);
 });
