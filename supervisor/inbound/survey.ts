@@ -33,9 +33,7 @@ export async function survey(
     if (isCurrent && serviceState(draft, service).lastActive === before.lastActive) {
       const events = eventsOnSight(draft, { service, environment }, sightingOf(reading));
       const isObserved = config.services.get(service)?.mode === 'observe';
-      draft.add(
-        ...(isObserved ? forObservers(events, draft, () => site.config.production) : events),
-      );
+      draft.add(...(isObserved ? forObservers(events, draft, () => site.config.production) : events));
     }
   });
   return reading;

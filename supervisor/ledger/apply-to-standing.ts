@@ -27,7 +27,13 @@ export function applyToStanding(state: WritableState, { at, event }: Entry): voi
   if (change) state.set('standing', service, { ...before, ...change });
 }
 
-const setBack = (setback: string) => ({ record: 0, alone: 0, agreed: 0, suspendedFrom: undefined, setback: clip(setback, 300) });
+const setBack = (setback: string) => ({
+  record: 0,
+  alone: 0,
+  agreed: 0,
+  suspendedFrom: undefined,
+  setback: clip(setback, 300),
+});
 
 function changeOf(before: Standing, event: Event, run: Run | undefined, at: number): Partial<Standing> | undefined {
   switch (event.type) {

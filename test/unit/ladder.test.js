@@ -4,14 +4,14 @@ import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { TrustTerms } from '../../domain/config-trust.ts';
 import { parseConfig } from '../../domain/parse-config.ts';
-import { reviewOf, standingOf } from '../../domain/standing.ts';
-import { DAY_MS, isDigestDue, mixed } from '../../policies/review.ts';
-import { failureBound, trustOf } from '../../policies/trust.ts';
 import { progressOf, remainingSteps } from '../../domain/release.ts';
+import { reviewOf, standingOf } from '../../domain/standing.ts';
 import { simulatedPipeline } from '../../evals/pipeline.ts';
 import { scenarioWith } from '../../evals/scenario.ts';
 import { simulate } from '../../evals/simulation.ts';
+import { DAY_MS, isDigestDue, mixed } from '../../policies/review.ts';
 import { parsePolicy } from '../../policies/rules.ts';
+import { failureBound, trustOf } from '../../policies/trust.ts';
 import { workflowIdOf } from '../../supervisor/gate/gate.ts';
 import { release } from '../../supervisor/inbound/releases.ts';
 import { Glances } from '../../supervisor/ladder/attention.ts';
@@ -221,10 +221,10 @@ test('a release made alone is reviewed, though the agent is demoted before its l
 
 test("the team's rollback of an observed release counts when the next run is the first to see it", async () => {
   const before = async ({ name }, { ledger, world }) => {
-    if (name !== 'change.read') return DONE;
+    if (name !== 'change.read') return name === 'follow' ? DONE : undefined;
     const environment = world.environments.at(-1).name;
     await ledger.append({ type: 'environment.verified', service: 'shop', environment, sha: world.hotfix });
   };
-  const { ledger } = await simulated({}, before, { mode: 'observe' });
+  const { ledger } = await simulated({ expect: { ends: 'released', routine: true } }, before, { mode: 'observe' });
   expect(standingOf(ledger, 'shop').setback).toContain('the team rolled back');
 });

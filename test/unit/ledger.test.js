@@ -20,7 +20,10 @@ behavesAsALedger(() => {
 test('restoring a ledger that was not closed keeps its newest entries', async () => {
   const [old, folder] = [scratch(), scratch()];
   const environments = '[{ name: a, target: { kind: command, deploy: x, version: x } }]';
-  writeFileSync(join(folder, 'belay.yaml'), `services: { shop: { repository: x, ci: x, environments: ${environments} } }`);
+  writeFileSync(
+    join(folder, 'belay.yaml'),
+    `services: { shop: { repository: x, ci: x, environments: ${environments} } }`,
+  );
   const lost = { type: 'trust.lost', service: 'shop', why: 'a regression' };
   const first = await openLedger(old);
   await first.append(lost);

@@ -40,7 +40,8 @@ function ofTrust({ action, finding }: ActionRecord, facts: Facts): Event[] {
   if (isFailure && ['deploy', 'confirm'].includes(action.name) && finding.result === 'down')
     return lost(`${environment} stopped answering when ${short(sha)} was deployed`);
   // Failures that the agent walks away from were never shown to be flakes.
-  const isAbandoned = action.name === 'restore' && !finding && !failure && next === 'triage' && closing?.cause === 'done';
+  const isAbandoned =
+    action.name === 'restore' && !finding && !failure && next === 'triage' && closing?.cause === 'done';
   const hasEscaped =
     isAbandoned || (isFailure && CHECKS_OF_A_LIVE_VERSION.includes(action.name) && finding.result !== 'unexpected');
   return hasEscaped ? lost(`${short(sha)} failed its checks in ${environment}`) : [];

@@ -111,7 +111,9 @@ function outcome(facts: Facts): ReturnType<RunKind['outcome']> {
 export const forObservers = (events: Event[], state: State, isProduction: (environment: string) => boolean): Event[] =>
   events.flatMap((event) => {
     if (['message.queued', 'trust.lost', 'service.held'].includes(event.type)) return [];
-    return event.type === 'environment.seen' && isProduction(event.environment) ? [event, ...takenBack(event, state)] : event;
+    return event.type === 'environment.seen' && isProduction(event.environment)
+      ? [event, ...takenBack(event, state)]
+      : event;
   });
 
 /** The team has rolled back a version that Belay would have released. */
@@ -132,7 +134,8 @@ export const observeKind = (release: RunKind<Facts>, rule: Ruler): RunKind<Facts
     follow: follow(rule),
   },
   remedies: { compare },
-  establish: (record, facts) => forObservers(release.establish(record, facts), facts.state, (name) => facts.isProduction(name)),
+  establish: (record, facts) =>
+    forObservers(release.establish(record, facts), facts.state, (name) => facts.isProduction(name)),
   owed(facts) {
     const failedIn = facts.progress.failure?.action.input.environment;
     const isInProduction = typeof failedIn === 'string' && facts.isProduction(failedIn);
