@@ -71,8 +71,7 @@ async function tour() {
 
   chapter('Now your own repository.');
   console.log(`1. Run \`npm link\` here, to put \`belay\` on your PATH.
-2. Copy examples/belay.yaml into a new folder. Give it your repository, and your commands
-   for CI, deploy, version and smoke tests.
+2. In a clone of yours, run \`belay init\`. It finds or asks for your commands for CI, deploy and version.
 3. In that folder run \`belay up\`, then \`belay plan\` to see what a release would do.
 
 docs/getting-started.md walks through it.`);
