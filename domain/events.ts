@@ -54,7 +54,14 @@ export type RunEvent = { run: string } & (
   | ({ type: 'run.closing' } & Closing)
   | ({ type: 'run.ended'; record: Merit; review?: 'routine' | 'hard' } & Outcome)
   | { type: 'agent.claimed'; step: number; claims: Claim[] }
-  | ({ type: 'action.started'; effect: Effect; permit?: Permit; locks?: string[]; reserved?: Cost } & Attempt)
+  | ({
+      type: 'action.started';
+      effect: Effect;
+      permit?: Permit;
+      locks?: string[];
+      isIdle?: boolean;
+      reserved?: Cost;
+    } & Attempt)
   | ({ type: 'action.refused'; why: string } & Attempt)
   | { type: 'action.recovering'; id: string }
   | { type: 'action.noted'; id: string; note: string }

@@ -25,6 +25,12 @@ export function authorityOver(terms: Terms, run: Run, facts: unknown, state: Sta
   const level = run.trigger === 'retry' ? lower(trust.effective, 'on-rails') : trust.effective;
   const about = { service: run.service, trigger: run.trigger, level, rung: BigInt(trust.rung), now: new Date(now) };
 
+  const hasChangedProduction = () =>
+    run.actions.some(
+      ({ action, effect }) =>
+        effect === 'change' && kind.setting(action, facts, now).circumstances.environment.production,
+    );
+
   return (action: Action): Authority => {
     const effect = definitionOf(kind.actions, action.name)?.effect ?? 'change';
     const { circumstances, concerns, ...setting } = kind.setting(action, facts, now);
@@ -48,7 +54,9 @@ export function authorityOver(terms: Terms, run: Run, facts: unknown, state: Sta
     const isRoutine =
       !asking && ruled.answer === 'allow' && effect === 'change' && circumstances.environment.production;
     const { reasons = [], waitMs } = isRoutine ? terms.spotCheck(run, state, now) : {};
-    if (reasons.length > 0) return { ...setting, level, closed, answer: 'ask', reasons, lapsesInMs: waitMs };
+    // Not half-way through production, where a pause would leave two versions side by side.
+    if (reasons.length > 0 && !hasChangedProduction())
+      return { ...setting, level, closed, answer: 'ask', reasons, lapsesInMs: waitMs };
     return { ...setting, level, closed, ...(asking ? { answer: 'ask', reasons: asks } : ruling) };
   };
 }

@@ -129,7 +129,7 @@ export function check(terms: Terms, draft: Draft, run: Run, { step, action, unsu
   const approval =
     authority.answer !== 'allow' && granted ? { id: granted.id, by: granted.by.join(' and ') } : undefined;
   const permit = { level: authority.level, rules: authority.reasons.map(({ rule }) => rule), approval };
-  draft.add({ type: 'action.started', ...attempt, title, effect, permit, locks, reserved });
+  draft.add({ type: 'action.started', ...attempt, title, effect, permit, locks, reserved, isIdle: definition.isIdle });
   return { is: 'started', id: attempt.id };
 }
 

@@ -24,6 +24,8 @@ export interface ActionDef<Facts = unknown, Input = unknown> {
   effect: Effect;
   /** It would see another run's half-done work, so it waits for that run to end. Every change does. */
   needsTurn?: boolean;
+  /** It only waits for others, so its run gives up its place among those that are acting. */
+  isIdle?: boolean;
   title(input: Input, facts: Facts): string;
   /** Evidence that is not in yet. No policy or approval waives it. */
   missing(input: Input, facts: Facts): string[];

@@ -31,7 +31,9 @@ export function applyToFleet(state: WritableState, { at, event }: Entry): void {
   const { working, locks } = fleetOf(state);
   const others = working.filter((id) => id !== run.id);
   const isWorking = others.length < working.length;
-  if (event.type === 'action.started' && event.step !== undefined) {
+  if (event.type === 'action.started' && event.isIdle) {
+    state.set('fleet', 'all', { working: others, locks });
+  } else if (event.type === 'action.started' && event.step !== undefined) {
     const taken = (event.locks ?? []).filter((lock) => locks[lock] !== run.id).map((lock) => [lock, run.id]);
     if (!isWorking || taken.length > 0)
       state.set('fleet', 'all', { working: [...others, run.id], locks: { ...locks, ...Object.fromEntries(taken) } });

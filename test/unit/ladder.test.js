@@ -3,15 +3,18 @@ import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { TrustTerms } from '../../domain/config-trust.ts';
+import { fleetOf } from '../../domain/fleet.ts';
 import { parseConfig } from '../../domain/parse-config.ts';
 import { progressOf, remainingSteps } from '../../domain/release.ts';
 import { reviewOf, standingOf } from '../../domain/standing.ts';
 import { simulatedPipeline } from '../../evals/pipeline.ts';
 import { scenarioWith } from '../../evals/scenario.ts';
 import { simulate } from '../../evals/simulation.ts';
+import { NO_CIRCUMSTANCES } from '../../policies/conditions.ts';
 import { DAY_MS, isDigestDue, mixed } from '../../policies/review.ts';
-import { parsePolicy } from '../../policies/rules.ts';
+import { parsePolicy, parsePolicy } from '../../policies/rules.ts';
 import { failureBound, trustOf } from '../../policies/trust.ts';
+import { authorityOver } from '../../supervisor/gate/authority.ts';
 import { workflowIdOf } from '../../supervisor/gate/gate.ts';
 import { release } from '../../supervisor/inbound/releases.ts';
 import { Glances } from '../../supervisor/ladder/attention.ts';
@@ -227,4 +230,36 @@ test("the team's rollback of an observed release counts when the next run is the
   };
   const { ledger } = await simulated({ expect: { ends: 'released', routine: true } }, before, { mode: 'observe' });
   expect(standingOf(ledger, 'shop').setback).toContain('the team rolled back');
+});
+
+test('a run that only waits for the pipeline leaves its place to others', () => {
+  const draft = blankDraft();
+  draft.add({ type: 'run.admitted', run: 'a', kind: 'observe', service: 'shop', sha: 'a', title: '', trigger: 'merge' });
+  const working = [false, true, false].map((isIdle, step) => {
+    draft.add({ type: 'action.started', run: 'a', id: `a/${step}`, step, action: { name: 'x', input: {} }, isIdle });
+    return fleetOf(draft).working;
+  });
+  expect(working).toEqual([['a'], [], ['a']]);
+});
+
+test('a spot check comes before the first change to production, or not at all', () => {
+  const deploy = (environment) => ({ name: 'deploy', input: { environment } });
+  const kind = {
+    actions: { deploy: { effect: 'change' } },
+    setting: ({ input }) => ({
+      concerns: [],
+      circumstances: { ...NO_CIRCUMSTANCES, environment: { production: input.environment !== 'staging' } },
+    }),
+  };
+  const terms = {
+    kindOf: () => kind,
+    policy: parsePolicy('rules: [{ name: all, when: true, then: allow }]', 'policy.yaml'),
+    trust: () => ({ effective: 'afk', rung: 4 }),
+    spotCheck: () => ({ reasons: [{ rule: 'spot-check' }], waitMs: 1 }),
+  };
+  const answerAfter = (earlier) => {
+    const run = { service: 'shop', actions: [{ action: deploy(earlier), effect: 'change' }] };
+    return authorityOver(terms, run, {}, blankDraft(), now)(deploy('us')).answer;
+  };
+  expect(['staging', 'eu'].map(answerAfter)).toEqual(['ask', 'allow']);
 });

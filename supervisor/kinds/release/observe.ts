@@ -131,7 +131,7 @@ export const observeKind = (release: RunKind<Facts>, rule: Ruler): RunKind<Facts
   ...release,
   actions: {
     ...Object.fromEntries(Object.entries(release.actions).filter(([, { effect }]) => effect !== 'change')),
-    follow: follow(rule),
+    follow: { ...follow(rule), isIdle: true },
   },
   remedies: { compare },
   establish: (record, facts) =>
