@@ -1,6 +1,7 @@
 import type { Status } from '../domain/state.ts';
 import { clip, formatDuration, short } from '../domain/text.ts';
-import type { ApprovalView, PlanView, RunView, ServiceView, StoryLine, TrustView } from '../domain/views.ts';
+import type { TrustView } from '../domain/trust-views.ts';
+import type { ApprovalView, PlanView, RunView, ServiceView, StoryLine } from '../domain/views.ts';
 import { toneOf } from '../domain/views.ts';
 import { paint, table } from './output.ts';
 

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { type Drill, LEVEL_AT } from '../domain/standing.ts';
 import { count, formatDuration } from '../domain/text.ts';
-import { boundInWords, decisionLine, type ReviewView, type TrustView, teamLine } from '../domain/views.ts';
+import { boundInWords, decisionLine, type ReviewView, type TrustView, teamLine } from '../domain/trust-views.ts';
 import { get, post } from './client.ts';
 import { type Flags, paint, result, table } from './output.ts';
 import { ago } from './render.ts';

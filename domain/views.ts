@@ -2,7 +2,6 @@
 import type { Level } from './config.ts';
 import type { Permit } from './events.ts';
 import type { Role } from './people.ts';
-import { creditOf, type Decision, type Drill, type Move, type Rung, type Standing } from './standing.ts';
 import {
   type Approval,
   approversNeeded,
@@ -13,7 +12,8 @@ import {
   type Status,
   type Trigger,
 } from './state.ts';
-import { count, formatDuration, short } from './text.ts';
+import { count, short } from './text.ts';
+import type { ReviewView } from './trust-views.ts';
 
 export interface RunView {
   id: string;
@@ -91,37 +91,6 @@ export interface ServiceView {
   problem?: string;
   /** Shared findings that bear on it. */
   findings: { about: string; scope: string; evidence: string; run: string; strength: number }[];
-}
-
-export interface Trust {
-  configured: Level;
-  earned: Level;
-  effective: Level;
-  rung: Rung;
-  record: number;
-  agreed: number;
-  /** The failure rate that the record rules out at 95% confidence. */
-  bound: number;
-  evals: 'passed' | 'failed' | 'outdated' | 'never run';
-  /** What stands between this rung and the next. */
-  lacks: string[];
-}
-
-export interface TrustView extends Trust {
-  service: string;
-  mode: 'release' | 'observe';
-  lastEvals?: Omit<NonNullable<Standing['evals']>, 'fingerprint'>;
-  lastDrill?: Drill;
-  moves: Move[];
-}
-
-export interface ReviewView {
-  /** Routine and hard ones mixed, with nothing to tell them apart but what happened. */
-  decisions: (Omit<Decision, 'isRoutine' | 'isOwed'> & { service: string; isOverdue: boolean })[];
-  /** How many come after this page. */
-  later: number;
-  unlisted: number;
-  teams: { team: string; answers: number; opened: number; stamps: number; medianMs: number }[];
 }
 
 export interface PlanView {
@@ -256,24 +225,6 @@ export function answered(
 
 export type TokenView = { id: string; person: string; createdAt: string };
 export type Diagnosis = { what: string; ok: boolean; says: string };
-
-export const decisionLine = ({
-  run,
-  title,
-  status,
-  reason,
-  dispute,
-  isOverdue,
-}: ReviewView['decisions'][number]): string =>
-  `${run} "${title}" was ${status}${isOverdue ? ' (review overdue)' : ''}: ${reason}${dispute ? `\n${dispute.by} disagrees${dispute.comment ? `: ${dispute.comment}` : ''}` : ''}`;
-
-export const teamLine = ({ team, answers, opened, stamps, medianMs }: ReviewView['teams'][number]): string =>
-  `Review depth, ${team}: ${count(answers, 'answer')}, ${opened} with the evidence opened, ${count(stamps, 'rubber stamp')}, median ${formatDuration(medianMs)}.`;
-
-export const boundInWords = ({ record, bound, service }: TrustView): string =>
-  record === 0
-    ? `no ${creditOf(service)} yet`
-    : `${count(record, creditOf(service))} in a row: a failure rate under ${Math.ceil(bound * 1000) / 10}% at 95% confidence`;
 
 export function toneOf(status: Status): StoryLine['tone'] {
   if (status === 'released' || status === 'completed') return 'good';

@@ -6,7 +6,7 @@ import { Logs } from '../activities/commands/logs.ts';
 import { openDecoy } from '../activities/process/decoy.ts';
 import type { Sandbox } from '../activities/process/sandbox.ts';
 import { messageOf } from '../domain/errors.ts';
-import type { TrustView } from '../domain/views.ts';
+import type { TrustView } from '../domain/trust-views.ts';
 import { SHUTDOWN } from '../supervisor/gate/flights.ts';
 import { createApi } from '../supervisor/inbound/api.ts';
 import { createHooks } from '../supervisor/inbound/hooks.ts';

@@ -3,7 +3,7 @@ import type { TrustTerms } from '../domain/config-trust.ts';
 import { type Attention, type Decision, type Review, type Rung, SPOT_CHECK, type Vigil } from '../domain/standing.ts';
 import type { Reason, Run } from '../domain/state.ts';
 import { localTime } from '../domain/text.ts';
-import type { ReviewView } from '../domain/views.ts';
+import type { ReviewView } from '../domain/trust-views.ts';
 
 export const DAY_MS = 86_400_000;
 

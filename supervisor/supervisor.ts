@@ -6,16 +6,13 @@ import { Coding, type CodingConfig, type Config } from '../domain/config.ts';
 import { InputError } from '../domain/errors.ts';
 import { serviceNamed } from '../domain/parse-config.ts';
 import { remembered } from '../domain/serial.ts';
-import { CODING, creditOf, DRILLS, reviewOf, standingOf, vigilOf } from '../domain/standing.ts';
-import type { Notice, State } from '../domain/state.ts';
-import type { Trust } from '../domain/views.ts';
-import { spotCheck } from '../policies/review.ts';
+import { CODING } from '../domain/standing.ts';
+import type { Notice } from '../domain/state.ts';
 import type { Policy } from '../policies/rules.ts';
-import { trustOf } from '../policies/trust.ts';
 import { authorityOver } from './gate/authority.ts';
 import { Flights } from './gate/flights.ts';
 import { Gate, workflowIdOf } from './gate/gate.ts';
-import type { RunKind, Terms } from './gate/kind.ts';
+import type { RunKind } from './gate/kind.ts';
 import { type Output, Performer } from './gate/performer.ts';
 import { Purse } from './gate/purse.ts';
 import { Halts } from './halt/halts.ts';
@@ -34,6 +31,7 @@ import { sweepEndings } from './sweeps/endings.ts';
 import { sweepMessages } from './sweeps/messages.ts';
 import type { Report, Sweep } from './sweeps/sweep.ts';
 import { type Engine, sweepWorkflows } from './sweeps/workflows.ts';
+import { type OwnersTerms, termsOf } from './terms.ts';
 
 export interface Parts {
   config: Config;
@@ -50,12 +48,6 @@ export interface Parts {
   openWorkshop?(origin: Origin): Promise<Workshop>;
 }
 
-const BRIEF = { actions: 10, time: 120_000, tokens: 0, usd: 0 };
-const DRILL_LIMITS = {
-  budget: { run: BRIEF, day: { ...BRIEF, actions: 100_000, time: Infinity } },
-  approvalMs: BRIEF.time,
-};
-
 /** The gate, the kill switch and the sweeps around one ledger. */
 export class Supervisor {
   readonly config: Config;
@@ -64,7 +56,7 @@ export class Supervisor {
   readonly policy: Policy;
   readonly ledger: Ledger;
   readonly kinds: Record<string, RunKind>;
-  readonly terms: Omit<Terms, 'trust'> & { trust(service: string, state: State): Trust };
+  readonly terms: OwnersTerms;
   readonly halts: Halts;
   readonly gate: Gate;
   readonly glances: Glances;
@@ -80,7 +72,7 @@ export class Supervisor {
   private readonly sweeps: Sweep[] = [];
 
   constructor(private readonly parts: Parts) {
-    const { config, policy, ledger, fingerprints, isolated } = parts;
+    const { config, policy, ledger } = parts;
     this.config = config;
     this.coding = config.coding ?? Coding.parse({});
     this.policy = policy;
@@ -95,33 +87,7 @@ export class Supervisor {
       rollback: rollbackKind(setup),
       drill: drillKind((run) => this.drills.decoys.get(run)),
     };
-    const settingsOf = (service: string) => (service === CODING ? this.coding : serviceNamed(config, service));
-    this.terms = {
-      policy,
-      concurrency: config.concurrency,
-      kindOf: ({ kind }) => this.kinds[kind] as RunKind,
-      limits(service) {
-        if (service === DRILLS) return DRILL_LIMITS;
-        const { budget, deadlines } = settingsOf(service);
-        return { budget, approvalMs: deadlines.approval };
-      },
-      trust: (service, state) =>
-        trustOf({
-          configured: service === DRILLS ? 'hitl' : settingsOf(service).autonomy,
-          credit: creditOf(service),
-          terms: config.trust,
-          standing: standingOf(state, service),
-          review: reviewOf(state, service),
-          drill: vigilOf(state).drills[0],
-          fingerprint: fingerprints.get(service) ?? '',
-          contained: isolated || config.isolation === 'none',
-          now: ledger.now(),
-        }),
-      spotCheck: (run, state, now) => ({
-        reasons: spotCheck(run, vigilOf(state), config.trust, now),
-        waitMs: config.trust.sample.wait,
-      }),
-    };
+    this.terms = termsOf({ ...parts, coding: this.coding }, this.kinds);
     const forCoding = { config, ledger, purse: new Purse(ledger, this.terms), workshopAt: this.workshopAt };
     Object.assign(this.kinds, { backlog: backlogKind(forCoding), task: taskKind(forCoding) });
     this.performer = new Performer(ledger, this.terms, parts.output);

@@ -2,7 +2,7 @@ import { useState } from 'react';
 import type { Mark } from '../../domain/events.ts';
 import type { RunDetail } from '../../domain/run-detail.ts';
 import { count } from '../../domain/text.ts';
-import type { ReviewView } from '../../domain/views.ts';
+import type { ReviewView } from '../../domain/trust-views.ts';
 import { post } from '../data/api.ts';
 import { useSummary } from '../data/use-action.ts';
 import { useOpened } from '../data/use-opened.ts';

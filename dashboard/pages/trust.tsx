@@ -1,6 +1,6 @@
 import { type Drill, LEVEL_AT, type Rung } from '../../domain/standing.ts';
 import { formatDuration } from '../../domain/text.ts';
-import { boundInWords, type TrustView } from '../../domain/views.ts';
+import { boundInWords, type TrustView } from '../../domain/trust-views.ts';
 import { useView } from '../data/use-view.ts';
 import { Empty, Facts, Heading, Loaded, Panel, useFirst, useServiceFilter } from '../parts/layout.tsx';
 import { Ago, Badge, RunLink, Sentence } from '../parts/text.tsx';

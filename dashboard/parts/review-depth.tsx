@@ -1,5 +1,5 @@
 import { formatDuration } from '../../domain/text.ts';
-import type { ReviewView } from '../../domain/views.ts';
+import type { ReviewView } from '../../domain/trust-views.ts';
 import { Empty, Panel, Table } from './layout.tsx';
 import { percent } from './text.tsx';
 

@@ -12,14 +12,8 @@ import {
   type Run,
   serviceState,
 } from '../../domain/state.ts';
-import {
-  type EnvironmentView,
-  haltView,
-  type RunStory,
-  runView,
-  type ServiceView,
-  type TrustView,
-} from '../../domain/views.ts';
+import type { TrustView } from '../../domain/trust-views.ts';
+import { type EnvironmentView, haltView, type RunStory, runView, type ServiceView } from '../../domain/views.ts';
 import { foldRun } from '../ledger/history.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { rollbackTarget } from './baselines.ts';

@@ -4,7 +4,7 @@ import { remembered } from '../../domain/serial.ts';
 import { creditOf, LEVEL_AT, type Rung, type ShapePart, standingOf } from '../../domain/standing.ts';
 import type { State } from '../../domain/state.ts';
 import { count, some } from '../../domain/text.ts';
-import type { Trust } from '../../domain/views.ts';
+import type { Trust } from '../../domain/trust-views.ts';
 import type { Draft } from '../ledger/draft.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { type Report, Sweep } from '../sweeps/sweep.ts';

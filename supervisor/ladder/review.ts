@@ -4,7 +4,7 @@ import type { Person } from '../../domain/people.ts';
 import { answersOf, type Review, standingOf, vigilOf } from '../../domain/standing.ts';
 import type { Notice } from '../../domain/state.ts';
 import { count } from '../../domain/text.ts';
-import { decisionLine, type ReviewView, teamLine } from '../../domain/views.ts';
+import { decisionLine, type ReviewView, teamLine } from '../../domain/trust-views.ts';
 import { byTeam, cadenceAt, isDigestDue, mixed, overdueIn } from '../../policies/review.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { type Report, Sweep } from '../sweeps/sweep.ts';
