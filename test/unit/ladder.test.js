@@ -12,7 +12,7 @@ import { scenarioWith } from '../../evals/scenario.ts';
 import { simulate } from '../../evals/simulation.ts';
 import { NO_CIRCUMSTANCES } from '../../policies/conditions.ts';
 import { DAY_MS, isDigestDue, mixed } from '../../policies/review.ts';
-import { parsePolicy, parsePolicy } from '../../policies/rules.ts';
+import { parsePolicy } from '../../policies/rules.ts';
 import { failureBound, trustOf } from '../../policies/trust.ts';
 import { authorityOver } from '../../supervisor/gate/authority.ts';
 import { workflowIdOf } from '../../supervisor/gate/gate.ts';
@@ -234,7 +234,15 @@ test("the team's rollback of an observed release counts when the next run is the
 
 test('a run that only waits for the pipeline leaves its place to others', () => {
   const draft = blankDraft();
-  draft.add({ type: 'run.admitted', run: 'a', kind: 'observe', service: 'shop', sha: 'a', title: '', trigger: 'merge' });
+  draft.add({
+    type: 'run.admitted',
+    run: 'a',
+    kind: 'observe',
+    service: 'shop',
+    sha: 'a',
+    title: '',
+    trigger: 'merge',
+  });
   const working = [false, true, false].map((isIdle, step) => {
     draft.add({ type: 'action.started', run: 'a', id: `a/${step}`, step, action: { name: 'x', input: {} }, isIdle });
     return fleetOf(draft).working;
