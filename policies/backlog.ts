@@ -6,7 +6,8 @@ import type { LoopStage, LoopTask } from '../domain/coding.ts';
 const isFinished = (board: Board, card: Card | undefined): boolean =>
   !card || (isSettled(card) && board.cards.every((part) => part.splitFrom !== card.id || isSettled(part)));
 
-export const awaitsSplit = ({ work, worker }: Card): boolean => work.stage === 'too-large' && !worker;
+export const awaitsSplit = ({ work, worker, isDone }: Card): boolean =>
+  work.stage === 'too-large' && !worker && !isDone;
 
 /**
  * The tasks to start now, in order. One that names a file that is `contested` waits while other work is under way, so

@@ -38,15 +38,22 @@ function opened(before: Board | undefined, event: BoardEvent & { type: 'board.op
     isSettled(card) || hasSameSteps ? card : { ...card, work: { ...NO_WORK, failures: card.work.failures } };
   const listed = tasks.map((task) => {
     const card = earlier.find((each) => each.id === task.id);
-    // A task that a person has rewritten starts again.
-    return card && (isSettled(card) || (card.text === task.text && card.title === task.title))
+    // A task that a person has rewritten starts again, finished or not, since a new backlog may use an old id.
+    return card && (task.isDone || (card.text === task.text && card.title === task.title))
       ? carried({ ...card, ...task, isDone: task.isDone })
       : cardFor(task);
   });
-  const others = earlier.filter((card) => (card.addedBy || card.commit) && !tasks.some((task) => task.id === card.id));
-  const blank = { landed: [], reached: {}, rounds: NO_ROUNDS };
+  const isOrphan = ({ splitFrom }: Card) => listed.some((whole) => whole.id === splitFrom && !isSettled(whole));
+  const others = earlier
+    .filter((card) => card.commit || (card.addedBy && !isOrphan(card)))
+    .filter((card) => !tasks.some((task) => task.id === card.id));
   const cards = [...listed, ...others.map(carried)];
-  return { ...blank, ...before, id, run, job, base, head, cards, iterations: 0, trouble: undefined };
+  const landed = before?.landed.filter((task) => cards.some((card) => card.id === task && card.commit)) ?? [];
+  const { reached = {}, rounds = NO_ROUNDS } = before ?? {};
+  // The judge's word holds only for the spec that it read.
+  const { judged: _, ...unjudged } = reached;
+  const verdicts = before?.job.spec === job.spec ? { reached, rounds } : { reached: unjudged, rounds: NO_ROUNDS };
+  return { ...before, ...verdicts, id, run, job, base, head, cards, landed, iterations: 0, trouble: undefined };
 }
 
 function changeOf(board: Board, event: Event, run: Run | undefined): Partial<Board> | undefined {

@@ -12,9 +12,10 @@ import { Method } from '../../domain/config-coding.ts';
 import { parseConfig } from '../../domain/parse-config.ts';
 import { Credentials } from '../../main/credentials.ts';
 import { openWorkshop } from '../../main/workshops.ts';
-import { readyTasks } from '../../policies/backlog.ts';
+import { readyTasks, stageOf } from '../../policies/backlog.ts';
 import { codingPrompt } from '../../policies/coding-prompts.ts';
 import { tamperingIn } from '../../policies/tampering.ts';
+import { applyToBoard } from '../../supervisor/ledger/apply-to-board.ts';
 import { streamOf } from '../support/coding-model.js';
 
 const SEEDED = { seed: 8, numRuns: 100 };
@@ -258,4 +259,27 @@ test('a machine that cannot isolate is refused unless the owner accepts it, and 
   expect(() => caveats('coding: {}')).toThrow('Accept that with --unconfined');
   expect(caveats('coding: {}', { unconfined: true })).toMatch(/not isolated.*not metered.*50 sessions/);
   expect(caveats('coding: {}\nisolation: none')).toContain('not isolated');
+});
+
+test('what is done, or judged, is so only for the words that it had', () => {
+  const task = { id: 'US-1', title: 'Add a cart', text: '', dependsOn: [] };
+  const opened = (more, spec) => ({
+    type: 'board.opened',
+    job: { spec, workers: 1 },
+    tasks: [{ ...task, ...more }],
+    base: 'a',
+    head: 'b',
+  });
+  const stageAfter = (more, spec = 'A shop') => {
+    const boards = new Map();
+    const state = { get: (_, id) => boards.get(id), set: (_, id, board) => boards.set(id, board) };
+    const reached = ['judged', 'delivered'].map((milestone) => ({ type: 'board.reached', milestone, head: 'b' }));
+    const landed = { type: 'board.landed', task: 'US-1', commit: 'b' };
+    for (const event of [opened({}, 'A shop'), landed, ...reached, opened(more, spec)])
+      applyToBoard(state, { event: { ...event, board: 'x' } });
+    return stageOf(boards.get('x'), { judge: true }, []);
+  };
+  expect([stageAfter({}), stageAfter({ title: 'Add carts', isDone: true })]).toEqual(['finished', 'finished']);
+  expect([stageAfter({ title: 'Add a login' }), stageAfter({ text: 'With tax' })]).toEqual(['dispatch', 'dispatch']);
+  expect(stageAfter({}, 'A shop with a login')).toBe('judge');
 });
