@@ -6,14 +6,22 @@ import { clip } from '../domain/text.ts';
 import { CI_FILES, filesRunBy, matcher } from './judges.ts';
 
 type Change = { path: string; before?: string; after?: string };
+type Judging = Pick<Job, 'check' | 'setup' | 'protect'>;
 
 const TEST_FILE = /(^|\/)(tests?|specs?|__tests__)\/|(^|[/._-])(tests?|specs?)[._-][^/]*$|[a-z]Tests?\.\w+$/;
 const SOURCE_FILE = /\.([cm]?[jt]sx?|py|go|rs|rb|java|kt|cs|php|exs?|swift|scala|sh|bats|c|cc|cpp)$/;
 const RUNNER_FILES = [
   '**/{jest,vitest,playwright,cypress}.config.*',
-  '**/{.mocharc*,.rspec,.npmrc,conftest.py,pytest.ini,tox.ini,phpunit.xml*}',
+  '**/vitest.workspace.*',
+  '**/{.mocharc*,.rspec,.npmrc,conftest.py,pytest.ini,.pytest.ini,tox.ini,phpunit.xml*}',
   'belay.yaml',
   'policy.yaml',
+];
+
+/** Files of which only a part sets up the test runner. */
+const RUNNER_PARTS: [file: RegExp, part: RegExp][] = [
+  [/(^|\/)(pyproject\.toml|setup\.cfg)$/, /^\[tool[.:]pytest.*(\n(?!\[).*)*/gm],
+  [/(^|\/)vite\.config\.\w+$/, /\btest\s*:[\s\S]*/g],
 ];
 
 /** In each, the last group that matched is the test's name. */
@@ -33,8 +41,9 @@ const skipsIn = (text?: string): number => code(text).match(SKIP)?.length ?? 0;
 const testsIn = (text?: string): string[] =>
   DECLARATIONS.flatMap((pattern) => [...code(text).matchAll(pattern)].map((match) => match.findLast(Boolean) ?? ''));
 
-export function tamperingIn(changes: Change[], job: Pick<Job, 'check' | 'setup' | 'protect'>): string[] {
-  return [...removals(changes.filter(({ path }) => isTest(path))), ...editedJudges(changes, job)];
+/** `manifest` is the repository's package.json before the change. */
+export function tamperingIn(changes: Change[], job: Judging, manifest = ''): string[] {
+  return [...removals(changes.filter(({ path }) => isTest(path))), ...editedJudges(changes, job, manifest)];
 }
 
 /** A test that has only moved to another test file is not removed. */
@@ -58,15 +67,21 @@ function removals(files: Change[]): string[] {
   });
 }
 
-function editedJudges(changes: Change[], { check, setup = '', protect }: Pick<Job, 'check' | 'setup' | 'protect'>) {
-  const manifest = changes.find(({ path }) => path === 'package.json');
-  const named = new Set(filesRunBy(`${setup}\n${check}`, '.'));
+function editedJudges(changes: Change[], { check, setup = '', protect }: Judging, manifest: string) {
+  const lines = [setup, check, ...testSettings(manifest, check).scripts.map(([, line]) => line)];
+  const named = new Set(lines.flatMap((line) => filesRunBy(line, '.')));
   const isListed = matcher([...CI_FILES, ...RUNNER_FILES, ...protect]);
   return changes.flatMap(({ path, before, after }) => {
-    if (posix.basename(path) === 'package.json' && !isListed(path)) {
-      const isEdited = before !== undefined && testSettings(before, check) !== testSettings(after, check);
-      return isEdited && (path !== manifest?.path || named.has(path)) ? `edits the test scripts of ${path}` : [];
-    }
+    const differs = (partOf: (text?: string) => unknown) =>
+      JSON.stringify(partOf(before)) !== JSON.stringify(partOf(after));
+    // Whether or not the check names it, since a script or a Makefile may lead there.
+    if (posix.basename(path) === 'package.json' && !isListed(path))
+      return before !== undefined && differs((text) => testSettings(text, check))
+        ? `edits the test scripts of ${path}`
+        : [];
+    const [, part] = RUNNER_PARTS.find(([file]) => file.test(path)) ?? [];
+    if (part && differs((text) => text?.match(part)?.map((each) => each.trim())))
+      return `edits the test settings of ${path}`;
     // A test file that the command names may grow. What it loses is found above.
     const isJudge = named.has(path) && !(isTest(path) && testsIn(before).length > 0);
     return isJudge || isListed(path) ? `edits ${path}, which judges the work` : [];
@@ -74,7 +89,7 @@ function editedJudges(changes: Change[], { check, setup = '', protect }: Pick<Jo
 }
 
 /** The scripts that the check can reach, with their hooks, and the settings of test runners. */
-function testSettings(text = '', check: string): string {
+function testSettings(text = '', check: string): { scripts: [name: string, line: string][]; runners: unknown } {
   try {
     const { scripts = {}, jest, mocha, ava } = JSON.parse(text);
     const reached = new Set(['test', 'install', 'prepare', ...check.split(/[\s;&|'"]+/)]);
@@ -83,9 +98,9 @@ function testSettings(text = '', check: string): string {
       if (Object.hasOwn(scripts, name)) for (const word of String(scripts[name]).split(/[\s;&|'"]+/)) reached.add(word);
     }
     const used = [...reached].filter((name) => Object.hasOwn(scripts, name)).sort();
-    return JSON.stringify([used.map((name) => [name, scripts[name]]), jest, mocha, ava]);
+    return { scripts: used.map((name) => [name, String(scripts[name])]), runners: [jest, mocha, ava] };
   } catch {
-    return text;
+    return { scripts: [], runners: text };
   }
 }
 

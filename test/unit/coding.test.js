@@ -120,8 +120,18 @@ describe('tampering', () => {
     ['package.json', scripts(), scripts({ pretest: 'rm *.test.js' }), 'edits the test scripts'],
     ['lint.sh', 'a', 'b', 'judges the work'],
     ['vitest.config.js', undefined, 'b', 'judges the work'],
+    ['pyproject.toml', '[project]\n', '[project]\n[tool.pytest.ini_options]\naddopts = "--co"', 'test settings'],
+    ['vite.config.ts', '{ test: {} }', "{ test: { exclude: ['a'] } }", 'test settings'],
     ['fixtures/a.json', 'a', 'b', 'judges the work'],
   ])('in %s is found: %#', (path, before, after, says) => expect(found(path, before, after)).toContain(says));
+
+  test('the check is followed through package.json, both ways', () => {
+    const runner = { path: 'tools/run.js', before: 'a', after: 'b' };
+    expect(tamperingIn([runner], job, scripts({ unit: 'node tools/run.js' }))).toHaveLength(1);
+    expect(tamperingIn([runner], job, scripts({ start: 'node tools/run.js' }))).toEqual([]);
+    const manifest = { path: 'package.json', before: scripts(), after: scripts({ test: 'true' }) };
+    expect(tamperingIn([manifest], { ...job, check: 'make test' })).toHaveLength(1);
+  });
 
   test('adding, reordering and moving tests, or adding a script, is none', () => {
     const names = fc.uniqueArray(fc.stringMatching(/^[a-z]{1,8}$/), { minLength: 1, maxLength: 8 });
@@ -135,6 +145,7 @@ describe('tampering', () => {
       SEEDED,
     );
     expect(found('package.json', scripts(), scripts({ start: 'node .' }))).toBe('');
+    expect(found('setup.cfg', '[tool:pytest]\na = 1\n', '[tool:pytest]\na = 1\n\n[flake8]\nb = 2')).toBe('');
   });
 });
 

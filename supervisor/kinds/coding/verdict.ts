@@ -31,7 +31,10 @@ function whyRed(run: CheckRun): string | undefined {
 async function examine(facts: Facts, { base, draft }: Draft, isLast: boolean, context: ActionContext) {
   const { job, card } = facts;
   const workshop = await facts.workshop();
-  const changes = await workshop.drafts.changes(base, draft, context.signal);
+  const [changes, manifest] = await Promise.all([
+    workshop.drafts.changes(base, draft, context.signal),
+    workshop.drafts.text(base, 'package.json', context.signal),
+  ]);
   const paths = changes.map(({ path }) => path);
   const judged = (verdict: Verdict, found: string[] = []) => {
     const tampering = found.map(workshop.redact).filter((each) => !card.work.permitted.includes(each));
@@ -47,7 +50,7 @@ async function examine(facts: Facts, { base, draft }: Draft, isLast: boolean, co
   const earlier = job.junit ? testsOf(await workshop.check(job, base, { ...context, log() {} })) : [];
   const run = await workshop.check(job, draft, context);
   const red = whyRed(run);
-  const found = tamperingIn(changes, job);
+  const found = tamperingIn(changes, job, manifest);
   const command = `\`${workshop.redact(job.check)}\``;
   if (red) {
     await contest(facts, context, 'fails its checks', paths);
