@@ -46,10 +46,16 @@ export class GitDrafts implements Drafts {
   isAncestor = async (older: string, newer: string, signal?: AbortSignal) =>
     !!(await orNothing(this.git(['merge-base', '--is-ancestor', older, newer], { signal })));
 
+  async byOthers(from: string, to: string, signal?: AbortSignal): Promise<string[]> {
+    const log = await this.line(['rev-list', '--no-commit-header', '--format=%H %ce', to, `^${from}`], { signal });
+    const isOurs = (line: string) => line.endsWith(` ${BELAY_IDENTITY.GIT_COMMITTER_EMAIL}`);
+    return log.split('\n').flatMap((line) => (line && !isOurs(line) ? (line.split(' ')[0] as string) : []));
+  }
+
   diff = (from: string, to: string, signal: AbortSignal) =>
     this.line(['diff-tree', '-p', '-M', '--no-ext-diff', '--no-textconv', from, to], { signal });
 
-  text = async (commit: string, path: string, signal: AbortSignal) =>
+  text = async (commit: string, path: string, signal?: AbortSignal) =>
     (await orNothing(this.line(['cat-file', 'blob', `${commit}:${path}`], { signal }))) ?? '';
 
   async changes(from: string, to: string, signal: AbortSignal): Promise<FileChange[]> {

@@ -10,9 +10,11 @@ export interface Drafts {
   /** Fetches, and returns the commit that each branch is at in the repository itself. */
   fetch(signal?: AbortSignal): Promise<Map<string, string>>;
   isAncestor(older: string, newer: string, signal?: AbortSignal): Promise<boolean>;
+  /** The commits after `from`, up to `to`, that Belay did not make. */
+  byOthers(from: string, to: string, signal?: AbortSignal): Promise<string[]>;
   diff(from: string, to: string, signal: AbortSignal): Promise<string>;
   changes(from: string, to: string, signal: AbortSignal): Promise<FileChange[]>;
-  text(commit: string, path: string, signal: AbortSignal): Promise<string>;
+  text(commit: string, path: string, signal?: AbortSignal): Promise<string>;
   /** The draft as one commit on `onto`. Files that conflict hold git's markers. */
   rebase(draft: string, onto: string, signal: AbortSignal): Promise<{ draft: string; conflicts: string[] }>;
   /** The draft's files and `progress` as the progress file, as one commit on `parent`. */

@@ -55,6 +55,7 @@ export class SimulatedWorkshop implements Workshop {
   readonly drafts: Drafts = {
     fetch: async () => this.branches,
     isAncestor: async (older, newer) => this.historyOf(newer).includes(older),
+    byOthers: async () => [],
     diff: async (from, to) =>
       this.changes(from, to)
         .map(({ path, after }) => `${path}: ${after}`)

@@ -2,7 +2,15 @@
 import { createHash, randomBytes } from 'node:crypto';
 import type { Drafts } from '../../activities/coding/workshop.ts';
 import { quote } from '../../activities/process/launch.ts';
-import { type Board, type BoardView, boardOf, boardView, type Job, type Origin } from '../../domain/board.ts';
+import {
+  type Board,
+  type BoardView,
+  boardOf,
+  boardView,
+  type Job,
+  type Origin,
+  PROGRESS_FILE,
+} from '../../domain/board.ts';
 import { Method } from '../../domain/config-coding.ts';
 import { InputError } from '../../domain/errors.ts';
 import type { Event } from '../../domain/events.ts';
@@ -10,7 +18,7 @@ import { serviceNamed } from '../../domain/parse-config.ts';
 import { CODING } from '../../domain/standing.ts';
 import type { Admission, Run, State } from '../../domain/state.ts';
 import { checkTasks } from '../../domain/tasks.ts';
-import { clip, some } from '../../domain/text.ts';
+import { clip, short, some } from '../../domain/text.ts';
 import { type RunView, runView } from '../../domain/views.ts';
 import type { WorkRequest } from '../../domain/work-request.ts';
 import { refuseIfHalted } from '../halt/halts.ts';
@@ -23,7 +31,7 @@ type Starter = Pick<Admission, 'trigger' | 'by'>;
 
 export async function startWork(supervisor: Supervisor, request: WorkRequest, starter: Starter): Promise<BoardView> {
   const { config, ledger } = supervisor;
-  const { from, backlog, budget } = request;
+  const { from, backlog, budget, rewind } = request;
   refuseIfHalted(ledger, CODING);
   checkTasks(backlog.tasks, 'the backlog');
   const origin: Origin = 'service' in from ? { service: serviceNamed(config, from.service).name } : { path: from.path };
@@ -46,20 +54,17 @@ export async function startWork(supervisor: Supervisor, request: WorkRequest, st
   const start = 'service' in from ? tips.get(serviceNamed(config, from.service).repository.branch) : from.commit;
   if (!start || !(await workshop.drafts.isAncestor(start, start)))
     throw new InputError('The commit to start from is on no branch. Check out a branch that has a commit.');
-  const place = await placeOf(workshop.drafts, before, { branch, start, tip: tips.get(branch) });
+  const place = await placeOf(workshop.drafts, before, { branch, start, tip: tips.get(branch), rewind });
 
   const run = newRunId();
   const events: Event[] = [
     { type: 'board.opened', board: id, run, job, tasks: backlog.tasks, ...place },
     ...(request.retry ? [{ type: 'board.retried', board: id, run } as const] : []),
   ];
-  if (request.rewind !== undefined)
-    events.push({
-      type: 'board.rewound',
-      board: id,
-      run,
-      task: landedTask(place.isNew ? undefined : before, request.rewind),
-    });
+  if (rewind !== undefined) {
+    const task = await rewoundTo(workshop.drafts, place.isNew ? undefined : before, rewind, place.head);
+    events.push({ type: 'board.rewound', board: id, run, task });
+  }
   const admission = { kind: 'backlog', service: CODING, sha: place.head, title: job.title, board: id, budget };
   return ledger.write((draft) => {
     refuseIfHalted(draft, CODING);
@@ -128,10 +133,10 @@ function jobOf(
 }
 
 /** Where the work goes on from, given what people have done to its branch since the last run. */
-async function placeOf(
+export async function placeOf(
   drafts: Drafts,
   board: Board | undefined,
-  { branch, start, tip }: { branch: string; start: string; tip?: string },
+  { branch, start, tip, rewind }: { branch: string; start: string; tip?: string; rewind?: string },
 ): Promise<{ base: string; head: string; isNew: boolean }> {
   const afresh = { base: start, head: start };
   const elsewhere = 'Delete it, or choose another with --branch.';
@@ -140,17 +145,48 @@ async function placeOf(
   const { base, head, reached } = board;
   const isMerged = (await drafts.isAncestor(head, start)) && (!tip || (await drafts.isAncestor(tip, start)));
   if (isMerged && start !== head) return { ...afresh, isNew: false };
-  if (!tip && (reached.delivered || head === base) && !isMerged) return { ...afresh, isNew: true };
-  if (!tip || tip === reached.delivered || (await drafts.isAncestor(tip, head))) return { base, head, isNew: false };
+  const { delivered } = reached;
+  if (!tip && (delivered || head === base) && !isMerged)
+    return { ...afresh, isNew: head === base || !(await isSquashed(drafts, head, start)) };
+  if (!tip || tip === delivered) return { base, head, isNew: false };
   if (await drafts.isAncestor(head, tip)) return { base, head: tip, isNew: false };
-  throw new InputError(`${branch} was rewritten since Belay last worked on it. ${elsewhere}`);
+  if (await drafts.isAncestor(tip, head)) {
+    if (rewind !== undefined || !delivered || !(await drafts.isAncestor(tip, delivered)))
+      return { base, head, isNew: false };
+    throw new InputError(
+      `${branch} was moved back from ${short(delivered)}. Name the last task to keep with --rewind.`,
+    );
+  }
+  const last = delivered ?? base;
+  const remedy = `Keep its commits on another branch, and then move it back to ${short(last)} or delete it to start over.`;
+  throw new InputError(`${branch} has changed in a way that Belay's work does not follow from. ${remedy}`);
 }
 
-function landedTask(board: Board | undefined, named: string): string {
+/** A squash or a rebase leaves no ancestry, but the progress file has come along, and each entry names its run. */
+async function isSquashed(drafts: Drafts, head: string, start: string): Promise<boolean> {
+  const [ours, theirs] = await Promise.all([drafts.text(head, PROGRESS_FILE), drafts.text(start, PROGRESS_FILE)]);
+  const entries = ours.match(/^- Run: \S+/gm) ?? [];
+  return entries.length > 0 && entries.every((entry) => theirs.includes(entry));
+}
+
+/** Only Belay's own commits can be made again. */
+export async function rewoundTo(
+  drafts: Drafts,
+  board: Board | undefined,
+  named: string,
+  head: string,
+): Promise<string> {
   const { cards = [], landed = [] } = board ?? {};
   const isNamed = ({ id, commit }: Board['cards'][number]) =>
     id === named || (named.length >= 7 && commit?.startsWith(named));
   const card = cards.find((each) => each.commit && isNamed(each));
-  if (card) return card.id;
-  throw new InputError(`No task "${named}" has a commit on this branch. Those that do: ${some(landed, 10) || 'none'}.`);
+  if (!card?.commit)
+    throw new InputError(
+      `No task "${named}" has a commit on this branch. Those that do: ${some(landed, 10) || 'none'}.`,
+    );
+  const theirs = (await drafts.byOthers(card.commit, head)).map((sha) => short(sha));
+  if (theirs.length === 0) return card.id;
+  throw new InputError(
+    `Rewinding to ${card.id} would drop ${some(theirs)}, which Belay did not make. Name a later task, or start over with --branch.`,
+  );
 }

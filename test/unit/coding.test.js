@@ -1,12 +1,16 @@
+import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
 import { readBacklog } from '../../activities/backlog/backlog.ts';
+import { GitDrafts } from '../../activities/coding/drafts.ts';
 import { driverOf } from '../../activities/coding/drivers.ts';
 import { bounded, Meter } from '../../activities/coding/metering.ts';
 import { isAllowed } from '../../activities/coding/proxy.ts';
+import { BELAY_IDENTITY } from '../../activities/git/branch.ts';
+import { Mirror } from '../../activities/git/mirror.ts';
 import { isSettled, NO_WORK } from '../../domain/board.ts';
 import { Method } from '../../domain/config-coding.ts';
 import { parseConfig } from '../../domain/parse-config.ts';
@@ -15,6 +19,8 @@ import { openWorkshop } from '../../main/workshops.ts';
 import { readyTasks, stageOf } from '../../policies/backlog.ts';
 import { codingPrompt } from '../../policies/coding-prompts.ts';
 import { tamperingIn } from '../../policies/tampering.ts';
+import { placeOf, rewoundTo } from '../../supervisor/inbound/work.ts';
+import { shareDraft } from '../../supervisor/kinds/coding/people.ts';
 import { applyToBoard } from '../../supervisor/ledger/apply-to-board.ts';
 import { streamOf } from '../support/coding-model.js';
 
@@ -293,4 +299,41 @@ test('what is done, or judged, is so only for the words that it had', () => {
   expect([stageAfter({}), stageAfter({ title: 'Add carts', isDone: true })]).toEqual(['finished', 'finished']);
   expect([stageAfter({ title: 'Add a login' }), stageAfter({ text: 'With tax' })]).toEqual(['dispatch', 'dispatch']);
   expect(stageAfter({}, 'A shop with a login')).toBe('judge');
+});
+
+test('no commit of a person is dropped, a branch moved back is not done, and a squash is a merge', async () => {
+  const cwd = mkdtempSync(join(root, 'repository-'));
+  const git = (args, more) => {
+    const env = { ...process.env, ...BELAY_IDENTITY, ...more };
+    return execFileSync('git', args.split(' '), { cwd, env, encoding: 'utf8' }).trim();
+  };
+  const person = { GIT_COMMITTER_EMAIL: 'sam@example.com' };
+  const commit = (branch, progress, who) => {
+    git(`checkout -q -B ${branch}`);
+    writeFileSync(join(cwd, 'belay-progress.md'), progress);
+    git('add .');
+    git('commit -qm Work', who);
+    return git('rev-parse HEAD');
+  };
+  git('init -q');
+  const base = commit('main', '', person);
+  const a = commit('belay/x', '- Run: a,');
+  const b = commit('belay/x', '- Run: a,\n- Run: b,');
+  const theirs = commit('belay/x--c', 'By a person', person);
+  const squash = commit(`main ${base}`, '- Run: a,\n- Run: b,', person);
+  const drafts = new GitDrafts(new Mirror(join(cwd, '.git'), join(cwd, 'mirrors')), true);
+  await drafts.fetch();
+  const board = { base, head: b, reached: { delivered: b }, cards: [{ id: 'a', commit: a }] };
+
+  expect(await rewoundTo(drafts, board, 'a', b)).toBe('a');
+  await expect(rewoundTo(drafts, board, 'a', theirs)).rejects.toThrow('would drop');
+  const card = { id: 'c', work: { draft: a } };
+  const facts = { board, card, job: { branch: 'belay/x' }, workshop: async () => ({ drafts }) };
+  await expect(shareDraft('read').perform({}, facts, {})).rejects.toThrow('Belay did not make');
+  expect(git('rev-parse belay/x--c')).toBe(theirs);
+
+  await expect(placeOf(drafts, board, { start: base, tip: a })).rejects.toThrow('moved back');
+  expect(await placeOf(drafts, board, { start: base, tip: a, rewind: 'a' })).toMatchObject({ head: b });
+  expect(await placeOf(drafts, board, { start: squash })).toEqual({ base: squash, head: squash, isNew: false });
+  expect(await placeOf(drafts, board, { start: a })).toMatchObject({ isNew: true });
 });

@@ -41,7 +41,13 @@ export const shareDraft = (effect: Effect) =>
     async perform(facts, context) {
       const { drafts } = await facts.workshop();
       const [branch, draft] = [draftBranch(facts), facts.card.work.draft as string];
-      await drafts.deliver(branch, draft, (await drafts.fetch(context.signal)).get(branch), context.signal);
+      const tip = (await drafts.fetch(context.signal)).get(branch);
+      const theirs = tip ? await drafts.byOthers(facts.board.head, tip, context.signal) : [];
+      if (theirs.length > 0)
+        throw new Error(
+          `${branch} holds ${some(theirs.map((sha) => short(sha)))}, which Belay did not make. Rename that branch`,
+        );
+      await drafts.deliver(branch, draft, tip, context.signal);
       await advance(facts, context);
       return good('shared', `${branch} is at ${short(draft)}, after ${stepOf(facts).name}`);
     },
