@@ -1,11 +1,17 @@
+import { renameSync, statSync } from 'node:fs';
 import { readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { execa } from 'execa';
+import { CODING } from '../domain/standing.ts';
+import { openRunsOf, type State } from '../domain/state.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
+
+const DAY_MS = 86_400_000;
 
 const namesIn = (folder: string): Promise<string[]> => readdir(folder).catch(() => []);
 const remove = (folder: string) => rm(folder, { recursive: true, force: true });
 
-/** Removes the oldest logs of ended runs, and the checkouts of repositories that have left the config. */
+/** Removes the oldest logs of ended runs, and the checkouts that are no longer used. */
 export async function prune(
   stateDir: string,
   { config, ledger, worldOf }: Supervisor,
@@ -24,10 +30,28 @@ export async function prune(
   let kept = 0;
   for (const { folder, at, bytes } of found.sort((a, b) => b.at - a.at)) {
     kept += bytes;
-    if (kept > logs.megabytes * 2 ** 20 || Date.now() - at > logs.days * 86_400_000) await remove(folder);
+    if (kept > logs.megabytes * 2 ** 20 || Date.now() - at > logs.days * DAY_MS) await remove(folder);
   }
   const inUse = new Set([...services.keys()].map((service) => worldOf(service).source.id.split('/')[0]));
   for (const mirror of await namesIn(join(stateDir, 'work'))) {
     if (!inUse.has(mirror)) await remove(join(stateDir, 'work', mirror));
+  }
+  await pruneCoding(join(stateDir, 'coding'), ledger);
+}
+
+/** Each worker leaves two checkouts, with all that `setup` made. The mirrors stay, since only they hold the drafts. */
+async function pruneCoding(folder: string, state: State): Promise<void> {
+  const below = async (parent: string) => (await namesIn(parent)).map((name) => join(parent, name));
+  const places = (await below(folder)).filter((place) => place !== join(folder, 'repos'));
+  const roles = (await Promise.all(places.map(below))).flat();
+  for (const checkout of (await Promise.all(roles.map(below))).flat()) {
+    if (openRunsOf(state, CODING).length > 0) return;
+    if (Date.now() - statSync(checkout).mtimeMs < DAY_MS) continue;
+    // Out of the way at once, since a run may start at any moment.
+    const gone = `${checkout}-${Date.now()}`;
+    renameSync(checkout, gone);
+    // Go, for one, leaves folders that cannot be written.
+    await execa('chmod', ['-R', 'u+rwX', gone], { reject: false });
+    await remove(gone);
   }
 }

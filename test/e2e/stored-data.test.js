@@ -49,11 +49,12 @@ describeWithTemporal('stored data', () => {
     const plant = (path, bytes, daysAgo) => {
       mkdirSync(join(state, path), { recursive: true });
       writeFileSync(join(state, path, '0.log'), Buffer.alloc(bytes, 1));
-      utimesSync(join(state, path, '0.log'), 0, Date.now() / 1000 - daysAgo * 86_400);
+      for (const name of ['0.log', '.']) utimesSync(join(state, path, name), 0, Date.now() / 1000 - daysAgo * 86_400);
       return join(state, path);
     };
     const doomed = [plant('logs/old', 1, 31), plant('logs/large', 2 << 20, 40), plant('logs/larger', 3 << 20, 2)];
-    doomed.push(plant('work/gone', 1, 0));
+    doomed.push(plant('work/gone', 1, 0), plant('coding/any/agents/test-0', 1, 2));
+    const kept = [plant('coding/any/agents/test-1', 1, 0), plant('coding/repos/any.git/objects', 1, 2)];
     expect(await project.json('restore', 'backup.db')).toMatchObject({ ok: true });
     await project.up();
     expect(await project.ended(sha)).toMatchObject({ status: 'escalated', reason: expect.stringContaining('backup') });
@@ -64,6 +65,7 @@ describeWithTemporal('stored data', () => {
     expect(await project.ended(project.merge())).toMatchObject({ status: 'released' });
 
     await eventually('the pruning', () => !doomed.some(existsSync));
+    expect(kept.filter(existsSync)).toEqual(kept);
     expect((await project.belay('logs', before.id)).stdout).toContain('deploy.sh');
   });
 });
