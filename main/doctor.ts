@@ -86,6 +86,11 @@ export async function doctor(folder: string, report: (line: string) => void): Pr
       if (!service.models?.screen && real.policy.rules.some(({ answer }) => answer === 'screen'))
         await check(`${service.name}: screen model`, async () => 'none, so each rule that screens will ask a person');
     }
+    const { coding } = config;
+    if (coding)
+      await check('coding', async () =>
+        (await import('./workshops.ts')).checkCoding({ config, credentials, sandbox }, coding),
+      );
     if (config.slack) {
       const { slack, checkSocket } = (await import('./slack.ts')).openSlack(config.slack, credentials, report);
       await check('Slack', async () => {

@@ -1,4 +1,6 @@
 // The real world of coding runs. Loaded when the first one needs it.
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { runCheck } from '../activities/coding/checks.ts';
 import { GitDrafts } from '../activities/coding/drafts.ts';
@@ -11,7 +13,7 @@ import { Mirror } from '../activities/git/mirror.ts';
 import { findProgram } from '../activities/process/programs.ts';
 import type { Sandbox } from '../activities/process/sandbox.ts';
 import type { Job, Origin } from '../domain/board.ts';
-import type { Config } from '../domain/config.ts';
+import type { CodingConfig, Config } from '../domain/config.ts';
 import { CLIS, type CodingModel } from '../domain/config-coding.ts';
 import type { Provider } from '../domain/config-models.ts';
 import { InputError } from '../domain/errors.ts';
@@ -28,6 +30,9 @@ export interface WorkshopParts {
   logs: Logs;
   worlds: Map<string, RealWorld>;
 }
+
+type Surroundings = Pick<WorkshopParts, 'config' | 'credentials' | 'sandbox'>;
+type Settings = Omit<Job, 'check' | 'origin' | 'branch' | 'title' | 'spec' | 'sources'>;
 
 const VENDORS: Record<Provider, { url?: string; variable?: string }> = {
   anthropic: { url: 'https://api.anthropic.com/v1', variable: 'ANTHROPIC_API_KEY' },
@@ -50,7 +55,7 @@ export function openWorkshop(parts: WorkshopParts, origin: Origin): Workshop {
   const checks = { shell: shellFor('checks'), isolated };
   return {
     drafts,
-    installed: CLIS.find((name) => findProgram(name, process.env.PATH)),
+    installed: installedCli(),
     caveats: (job) => [...confinementOf(parts, job), ...boundsOf(parts, job)],
     runAgent: async (session, context) => {
       confinementOf(parts, session.job);
@@ -64,7 +69,27 @@ export function openWorkshop(parts: WorkshopParts, origin: Origin): Workshop {
   };
 }
 
-function modelFor({ config, credentials }: WorkshopParts, job: Job, roles: string[]): ReturnType<Bench['modelFor']> {
+/** For `belay doctor`: what would keep a run with the settings of belay.yaml from starting. No model is called. */
+export function checkCoding(parts: Surroundings, coding: CodingConfig): string {
+  const { agent = installedCli(), readable } = coding;
+  if (!agent) throw new InputError('none of claude, codex and pi is on PATH. Install one, or set coding.agent');
+  const absent = readable.find((folder) => !existsSync(folder.replace(/^~/, () => homedir())));
+  if (absent) throw new InputError(`${absent} does not exist. Correct coding.readable`);
+  const job = { ...coding, agent };
+  return [
+    'the settings can be used, and no model was called.',
+    ...confinementOf(parts, job),
+    ...boundsOf(parts, job),
+  ].join(' ');
+}
+
+const installedCli = () => CLIS.find((name) => findProgram(name, process.env.PATH));
+
+function modelFor(
+  { config, credentials }: Surroundings,
+  job: Settings,
+  roles: string[],
+): ReturnType<Bench['modelFor']> {
   const { models = {} } = config.coding ?? {};
   const own = roles.map((role) => (Object.hasOwn(models, role) ? models[role] : undefined)).find(Boolean);
   // A price belongs to its model, and a key to its server.
@@ -95,14 +120,14 @@ function modelFor({ config, credentials }: WorkshopParts, job: Job, roles: strin
 }
 
 /** A coding agent runs whatever a model tells it to, so doing without the sandbox takes the owner's word. */
-function confinementOf({ sandbox: { isolation }, config }: WorkshopParts, job: Job): string[] {
+function confinementOf({ sandbox: { isolation }, config }: Surroundings, job: Settings): string[] {
   if (isolation.is !== 'none') return [];
   const danger = `The coding agent is not isolated (${isolation.why}): it can read and write whatever you can, Belay's state included, and reach any host.`;
   if (job.unconfined || config.isolation === 'none') return [`${danger} A halt may miss a process.`];
   throw new InputError(`${danger} Accept that with --unconfined, or \`isolation: none\` in belay.yaml.`);
 }
 
-function boundsOf(parts: WorkshopParts, job: Job): string[] {
+function boundsOf(parts: Surroundings, job: Settings): string[] {
   if (driverOf(job.agent) && !findProgram(job.agent, process.env.PATH))
     throw new InputError(`${job.agent} is not on the PATH that Belay was started with. Install it.`);
   const roles = [['planner'], ['judge'], ...job.steps.map(({ name }) => [name, 'worker'])];

@@ -15,7 +15,7 @@ import { isSettled, NO_WORK } from '../../domain/board.ts';
 import { Method } from '../../domain/config-coding.ts';
 import { parseConfig } from '../../domain/parse-config.ts';
 import { Credentials } from '../../main/credentials.ts';
-import { openWorkshop } from '../../main/workshops.ts';
+import { checkCoding, openWorkshop } from '../../main/workshops.ts';
 import { readyTasks, stageOf } from '../../policies/backlog.ts';
 import { codingPrompt } from '../../policies/coding-prompts.ts';
 import { tamperingIn } from '../../policies/tampering.ts';
@@ -336,4 +336,14 @@ test('no commit of a person is dropped, a branch moved back is not done, and a s
   expect(await placeOf(drafts, board, { start: base, tip: a, rewind: 'a' })).toMatchObject({ head: b });
   expect(await placeOf(drafts, board, { start: squash })).toEqual({ base: squash, head: squash, isNew: false });
   expect(await placeOf(drafts, board, { start: a })).toMatchObject({ isNew: true });
+});
+
+test('doctor finds what would keep a coding run from starting', () => {
+  const says = (more) => {
+    const config = parseConfig(`coding: { agent: mine, ${more} }`);
+    return checkCoding({ config, credentials: new Credentials(config), sandbox: { isolation: {} } }, config.coding);
+  };
+  expect(says('')).toContain('not metered');
+  expect(() => says('readable: [/no/such/folder]')).toThrow('Correct coding.readable');
+  expect(() => says('models: { judge: { provider: openai-compatible } }')).toThrow('needs the URL');
 });
