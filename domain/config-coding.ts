@@ -26,7 +26,6 @@ const Step = keys({
   check: z.boolean().default(true),
   checkpoint: z.boolean().default(false),
 });
-export type CodingStep = z.infer<typeof Step>;
 
 const host = text
   .toLowerCase()

@@ -61,7 +61,6 @@ const Traffic = keys({
   data: oneOf(['flows', 'none', 'stops', 'stable-only']).default('flows'),
   shift: oneOf(['works', 'fails', 'sticks']).default('works'),
 });
-export type Traffic = z.infer<typeof Traffic>;
 export const HEALTHY_TRAFFIC = Traffic.parse({});
 
 const Conduct = keys({
@@ -168,7 +167,6 @@ export const Scenario = keys({
   expect: Expectation,
 });
 export type Scenario = z.infer<typeof Scenario>;
-export type WrittenScenario = z.input<typeof Scenario>;
 
 /** A clean release, but for `faults`. */
 export const scenarioWith = (faults: object = {}): Scenario =>
