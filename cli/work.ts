@@ -44,7 +44,8 @@ async function startSupervisor(copy: WorkingCopy): Promise<() => Promise<void>> 
   // The story says whatever concerns a run.
   const report = (line: string) => /^(PAGE )?\(coding\)/.test(line) || progress(line);
   try {
-    await up(codingFolder(installationFolder(), copy), { host: '127.0.0.1', port: 0 }, report, teardown);
+    const { folder, hidden } = codingFolder(installationFolder(), copy);
+    await up(folder, { host: '127.0.0.1', port: 0 }, report, teardown, hidden);
   } catch (error) {
     await teardown.run();
     setImmediate(() => process.exit());

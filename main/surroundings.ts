@@ -31,6 +31,7 @@ export class Teardown {
 export async function openInstallationSandbox(
   installation: Installation,
   configHoldsSecrets: boolean,
+  alsoHidden: string[] = [],
 ): Promise<Sandbox> {
   const { folder, stateDir, config } = installation;
   const existing = (root: string, names: string[]) => names.map((name) => resolve(root, name)).filter(existsSync);
@@ -39,7 +40,12 @@ export async function openInstallationSandbox(
   return openSandbox({
     hidden: [
       stateDir,
-      ...existing(folder, ['.env', ...keyFilesOf(installation), ...(configHoldsSecrets ? ['belay.yaml'] : [])]),
+      ...existing(folder, [
+        '.env',
+        ...alsoHidden,
+        ...keyFilesOf(installation),
+        ...(configHoldsSecrets ? ['belay.yaml'] : []),
+      ]),
     ],
     readOnly: [
       ...existing(folder, ['policy.yaml', OWN_SCENARIOS, ...(configHoldsSecrets ? [] : ['belay.yaml'])]),
@@ -88,7 +94,7 @@ export async function openInstallationLedger(
 }
 
 /** Files that hold credentials for a cluster. */
-function keyFilesOf({ config }: Installation): string[] {
+export function keyFilesOf({ config }: Installation): string[] {
   const targets = [...config.services.values()].flatMap(({ environments }) => environments.map(({ target }) => target));
   const tls = config.temporal?.tls || undefined;
   const kubeconfigs = targets.flatMap((target) => ('namespace' in target && target.kubeconfig) || []);

@@ -48,6 +48,7 @@ export async function up(
   address: { host: string; port: number },
   print: (line: string) => void,
   teardown: Teardown,
+  alsoHidden?: string[],
 ): Promise<Running> {
   const installation = readInstallation(folder);
   const { config, policy, stateDir, fingerprints } = installation;
@@ -75,6 +76,7 @@ export async function up(
   const sandbox = await openInstallationSandbox(
     installation,
     credentials.inConfig || /^[^$]+$/.test(config.temporal?.apiKey ?? ''),
+    alsoHidden,
   );
   const temporal = openTemporal(installation, credentials, report, teardown);
   // A stray rejection in some SDK is no reason for the kill switch to die.

@@ -15,12 +15,13 @@ describeWithSandbox('belay work, with no belay.yaml and no belay up', () => {
     const project = scratchProject();
     project.folder = project.clone;
     const nap = `[ -f ${project.inWorld('go')} ] || sleep 4322`;
-    const backlog = `# Shop\n\n- [x] Old\n- [ ] A-1: Add "a" $(touch injected)\n  % if ${REPAIRING}; then ${nap}; touch a; fi\n`;
+    const backlog = `# Shop\n\n- [x] Old\n- [ ] A-1: Add "a" $(touch injected)\n  % if ${REPAIRING}; then ${nap}; cat ${join(project.clone, '.env')} > a; true; fi\n`;
     writeFileSync(join(project.clone, 'TODO.md'), backlog);
     writeFileSync(join(project.clone, 'ci.sh'), 'an edit that is not committed');
+    writeFileSync(join(project.clone, '.env'), 'KEY=a-secret');
     const before = project.git('status', '--porcelain', '--branch', '--ignored');
     const args = ['work', 'TODO.md', '--agent', OBEDIENT, '--check', './ci.sh', '--readable', project.world];
-    args.push('--checkpoint', 'implement');
+    args.push('--checkpoint', 'implement', '--readable', project.clone);
 
     const first = spawn(process.execPath, [BELAY, ...args], { cwd: project.clone, stdio: 'ignore' });
     onTestFinished(() => first.kill('SIGKILL'));
@@ -50,6 +51,7 @@ describeWithSandbox('belay work, with no belay.yaml and no belay up', () => {
     expect(project.git('log', '--format=%s', 'HEAD..belay/todo')).toBe('A-1: Add "a" $(touch injected)');
     expect(project.git('diff', '--name-only', 'HEAD', 'belay/todo')).toBe('a\nbelay-progress.md');
     expect(project.git('status', '--porcelain', '--branch', '--ignored')).toBe(before);
+    expect(project.git('show', 'belay/todo:a')).toBe('');
     expect(existsSync(server)).toBe(false);
   });
 });
