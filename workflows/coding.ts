@@ -14,7 +14,12 @@ function stepsOfLoop({ stage, has }: LoopTask): Step[] {
     ['dispatch', true, step('workers.start', 'each task that is ready gets a worker')],
     ['wait', true, step('workers.await', 'a worker lands its task')],
     ['judge', has.judge, step('backlog.judge', 'the judge finds the spec met')],
-    ['deliver', true, step(has.remote ? 'branch.push' : 'branch.save', 'the branch holds every commit')],
+    // A local branch is saved as each task lands.
+    [
+      'deliver',
+      has.remote || stage === 'deliver',
+      step(has.remote ? 'branch.push' : 'branch.save', 'the branch holds every commit'),
+    ],
     ['propose', has.forge, step('pull-request.open', 'a pull request waits for a person')],
     ['ci', has.ci, step('ci.await', 'CI is green')],
   ];
@@ -60,6 +65,7 @@ export const codingReasoner: Reasoner<CodingTask> = {
     const sure = { confidence: 1, doubts: [] };
     if (ok && JSON.stringify(steps) === JSON.stringify(remaining) && task.stage !== 'stuck')
       return { ...sure, understanding: `As expected: ${expects}.`, proposal: 'continue' };
+    if (ok && task.stage === 'finished') return { ...sure, understanding: 'Every task is done.', proposal: 'replan' };
     if (result === 'error' || result === 'refused')
       return { ...sure, understanding: 'Trying that again would not help.', proposal: 'end' };
     const understanding = MEANINGS[task.stage] ?? 'The facts have changed.';

@@ -1,4 +1,5 @@
 import type { RunDetail } from '../../domain/run-detail.ts';
+import { CODING } from '../../domain/standing.ts';
 import { runPath } from '../data/api.ts';
 import { to } from '../data/route.ts';
 import { useOpened } from '../data/use-opened.ts';
@@ -12,6 +13,7 @@ import { Change, Manifests } from './change.tsx';
 import { Measurements } from './measurements.tsx';
 import { Plan } from './plan.tsx';
 import { Story } from './story.tsx';
+import { Tasks } from './tasks.tsx';
 
 /** Reading a run is not seeing it. `useOpened` says when that happens. */
 export const useRun = (id: string) => useView<RunDetail>(`${runPath(id)}?detail&peek`, { run: id });
@@ -52,6 +54,7 @@ function Run({ run }: { run: RunDetail }) {
           <Story run={run} />
         </div>
         <div className="stack">
+          {service === CODING && <Tasks run={id} />}
           {run.change && <Change change={run.change} />}
           {run.manifestEdits.length > 0 && <Manifests run={run} />}
           <Budget spent={run.spent} limits={run.limits} />

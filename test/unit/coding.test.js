@@ -22,6 +22,7 @@ import { tamperingIn } from '../../policies/tampering.ts';
 import { placeOf, rewoundTo } from '../../supervisor/inbound/work.ts';
 import { shareDraft } from '../../supervisor/kinds/coding/people.ts';
 import { applyToBoard } from '../../supervisor/ledger/apply-to-board.ts';
+import { codingReasoner } from '../../workflows/coding.ts';
 import { streamOf } from '../support/coding-model.js';
 
 const SEEDED = { seed: 8, numRuns: 100 };
@@ -346,4 +347,11 @@ test('doctor finds what would keep a coding run from starting', () => {
   expect(says('')).toContain('not metered');
   expect(() => says('readable: [/no/such/folder]')).toThrow('Correct coding.readable');
   expect(() => says('models: { judge: { provider: openai-compatible } }')).toThrow('needs the URL');
+});
+
+test('a backlog that is finished is not told as one that was given up', async () => {
+  const task = (stage) => ({ kind: 'backlog', stage, has: {} });
+  const [last, ...remaining] = await codingReasoner.plan({ task: task('wait') });
+  const situation = { task: task('finished'), history: [{ observation: { ok: true } }] };
+  expect([remaining, (await codingReasoner.reflect(situation, last, remaining)).proposal]).toEqual([[], 'continue']);
 });

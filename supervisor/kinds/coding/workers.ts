@@ -2,7 +2,7 @@ import { on } from 'node:events';
 import { slug } from '../../../domain/board.ts';
 import type { Entry } from '../../../domain/events.ts';
 import { childrenOf } from '../../../domain/state.ts';
-import { clip, some } from '../../../domain/text.ts';
+import { clip, count, some } from '../../../domain/text.ts';
 import { readyTasks, troubleOn } from '../../../policies/backlog.ts';
 import { unusedId } from '../../inbound/admission.ts';
 import { Facts, good } from './facts.ts';
@@ -44,7 +44,7 @@ export const awaitWorkers = loopAction(undefined, {
     }
     const ended = await Promise.all(working.filter((id) => !ledger.get('run', id)).map((id) => ledger.run(id)));
     const outcomes = ended.map((run) => `${run?.id} ${run?.ended?.status}`);
-    const done = `${facts.board.landed.length} committed after ${facts.board.iterations} sessions`;
+    const done = `${facts.board.landed.length} committed after ${count(facts.board.iterations, 'session')}`;
     return { ...good('ended', [...outcomes, done].join('; ')), ok: !troubleOn(facts.board) };
   },
 });
