@@ -6,6 +6,7 @@ export default defineConfig({
     globalSetup: 'test/support/shared-temporal.js',
     testTimeout: 120_000,
     hookTimeout: 60_000,
-    maxWorkers: 2,
+    // Much of a test is waiting, so there are more of them than cores.
+    maxWorkers: 3,
   },
 });
