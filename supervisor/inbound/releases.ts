@@ -11,6 +11,7 @@ import type { Draft } from '../ledger/draft.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { admit, kindFor, mergeOf } from './admission.ts';
 import { affects, mergesBetween } from './merges.ts';
+import { survey } from './survey.ts';
 import { retryWork } from './work.ts';
 
 export interface ReleaseRequest {
@@ -31,8 +32,17 @@ export async function commitAt(source: Source, ref = 'HEAD'): Promise<Commit | u
 export const unknownRef = (ref: string | undefined) =>
   new InputError(`"${ref}" is not a commit, branch or tag of the repository. Push it, or check the spelling.`);
 
+/** Just after the first start, a service that has not been looked at yet would pass for one that was never deployed. */
+async function surveyIfUnseen(supervisor: Supervisor, service: ServiceConfig): Promise<void> {
+  const name = liveEnvironment(service);
+  const site = supervisor.worldOf(service.name).sites.find(({ config }) => config.name === name);
+  if (site && environmentState(supervisor.ledger, service.name, name).running === undefined)
+    await survey(supervisor, service.name, site, supervisor.stopping);
+}
+
 /** Fetches, and finds the services that `ref` would change. */
-export async function candidatesFor({ config, ledger, worldOf }: Supervisor, { ref, service: named }: ReleaseRequest) {
+export async function candidatesFor(supervisor: Supervisor, { ref, service: named }: ReleaseRequest) {
+  const { config, ledger, worldOf } = supervisor;
   const commits = new Map<string, Promise<Commit | undefined>>();
   const candidates: { service: ServiceConfig; commit: Commit }[] = [];
   const changes = new Map<string, Promise<string[]>>();
@@ -49,6 +59,7 @@ export async function candidatesFor({ config, ledger, worldOf }: Supervisor, { r
     });
     if (!commit) continue;
     isKnown = true;
+    if (named === undefined && service.paths) await surveyIfUnseen(supervisor, service);
     const live = environmentState(ledger, service.name, liveEnvironment(service)).verified[0]?.sha;
     const isAffected =
       named !== undefined ||

@@ -16,6 +16,7 @@ describeWithTemporal('a model in the loop', () => {
     onTestFinished(server.close);
     const model = (provider) => server.config(provider, { apiKey: `\${MODEL_KEY}` });
     const project = await start({
+      ownTemporal: true,
       env: { MODEL_KEY: API_KEY, SHOP_TOKEN: SECRET },
       service: {
         ci: { run: './ci.sh', env: 'SHOP_TOKEN' },

@@ -210,7 +210,8 @@ describeWithTemporal('verifying an environment', () => {
     const target = {
       kind: 'command',
       deploy: 'echo "$BELAY_SHA" > "$WORLD/{service}"',
-      version: 'cat "$WORLD/{service}"',
+      // So that the release is asked for before Belay has seen what `mail` runs.
+      version: 'test {service} != mail || sleep 2; cat "$WORLD/{service}"',
       env: ['WORLD'],
     };
     const defaults = {
