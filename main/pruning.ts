@@ -1,7 +1,7 @@
 import { renameSync, statSync } from 'node:fs';
 import { readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { execa } from 'execa';
+import { removeCheckout } from '../activities/git/checkout.ts';
 import { CODING } from '../domain/standing.ts';
 import { openRunsOf, type State } from '../domain/state.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
@@ -34,7 +34,7 @@ export async function prune(
   }
   const inUse = new Set([...services.keys()].map((service) => worldOf(service).source.id.split('/')[0]));
   for (const mirror of await namesIn(join(stateDir, 'work'))) {
-    if (!inUse.has(mirror)) await remove(join(stateDir, 'work', mirror));
+    if (!inUse.has(mirror)) await removeCheckout(join(stateDir, 'work', mirror));
   }
   await pruneCoding(join(stateDir, 'coding'), ledger);
 }
@@ -50,8 +50,6 @@ async function pruneCoding(folder: string, state: State): Promise<void> {
     // Out of the way at once, since a run may start at any moment.
     const gone = `${checkout}-${Date.now()}`;
     renameSync(checkout, gone);
-    // Go, for one, leaves folders that cannot be written.
-    await execa('chmod', ['-R', 'u+rwX', gone], { reject: false });
-    await remove(gone);
+    await removeCheckout(gone);
   }
 }

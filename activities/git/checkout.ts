@@ -1,6 +1,5 @@
 import { copyFile, mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { execa } from 'execa';
 import type { Mirror } from './mirror.ts';
 
 export type Store = Pick<Mirror, 'git' | 'gitDir'>;
@@ -35,8 +34,7 @@ export class Checkout {
       signal.throwIfAborted();
       // A kill left a lock behind, or a command left folders that cannot be written.
       this.holds = undefined;
-      await execa('chmod', ['-R', 'u+rwX', this.folder], { reject: false });
-      await rm(this.folder, { recursive: true, force: true });
+      await removeCheckout(this.folder);
       await this.update(sha, signal);
     }
   }
@@ -64,4 +62,11 @@ export class Checkout {
       copyFile(index, join(dotGit, 'index')),
     ]);
   }
+}
+
+/** Commands leave folders that cannot be written, as Go does. */
+export async function removeCheckout(folder: string): Promise<void> {
+  // Loaded late, since it would add to every start.
+  await (await import('execa')).execa('chmod', ['-R', 'u+rwX', folder], { reject: false });
+  await rm(folder, { recursive: true, force: true });
 }
