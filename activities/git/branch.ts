@@ -144,6 +144,7 @@ export class Branch implements Source {
   }
 
   private async fetchInTurn(signal?: AbortSignal, everything = false): Promise<string> {
+    if (!everything && this.tip && (await this.mirror.isStillAt(this.ref, this.tip))) return this.tip;
     await this.mirror.fetch(everything ? ['refs/heads/*', 'refs/tags/*'] : [this.ref], signal);
     this.tip = await this.resolve(this.ref, signal);
     if (!this.tip) throw new Error(`the repository has no ${this.ref}`);

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { mkdir, readdir, rm } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Serial } from '../../domain/serial.ts';
 import { type GitOptions, git } from './git.ts';
@@ -72,6 +72,14 @@ export class Mirror {
       },
     );
     this.ready = true;
+  }
+
+  /** A repository on this machine can be asked without starting git. False says only that git must be asked. */
+  async isStillAt(ref: string, commit: string): Promise<boolean> {
+    if (isRemote(this.url) || !this.ready) return false;
+    const read = (...folder: string[]) => readFile(join(this.url, ...folder, ref), 'utf8');
+    const tip = await read('.git').catch(() => read().catch(() => ''));
+    return tip.trim() === commit;
   }
 
   /** Never forced, except over the commit `replacing`. */

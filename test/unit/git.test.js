@@ -35,3 +35,14 @@ test.each([
     expect(project.onBranch('file')).toBe('second');
   },
 );
+
+test.each(['origin', 'clone'])('each move of a local branch is seen, packed or not, in the %s', async (place) => {
+  const project = new Project();
+  onTestFinished(() => project.remove());
+  const branch = new Branch(new Mirror(project[place], join(project.root, 'mirrors')), 'main', String);
+  for (const isPacked of [false, true, true, false]) {
+    const sha = project.merge();
+    if (isPacked) project.git('-C', project[place], 'pack-refs', '--all');
+    expect([await branch.fetch(), await branch.fetch()]).toEqual([sha, sha]);
+  }
+});
