@@ -3,6 +3,9 @@ import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
 import * as vite from 'vite';
 
+// npm runs this after an install, which is how a git URL gets built. Our own install builds next anyway.
+if (process.env.BELAY_BUILD_FOLLOWS) process.exit();
+
 process.chdir(`${import.meta.dirname}/..`);
 await rm('dist', { recursive: true, force: true });
 

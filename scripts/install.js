@@ -8,5 +8,9 @@ const changedAt = (file) => statSync(`${cwd}/${file}`, { throwIfNoEntry: false }
 // npm writes the first file when an install has finished.
 if (changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json') - 5000) {
   console.error('Installing dependencies. SQLite may need a minute to compile.');
-  execFileSync('npm', ['ci', '--include=dev'], { cwd, stdio: ['ignore', 2, 2] });
+  execFileSync('npm', ['ci', '--include=dev'], {
+    cwd,
+    env: { ...process.env, BELAY_BUILD_FOLLOWS: '1' },
+    stdio: ['ignore', 2, 2],
+  });
 }

@@ -119,7 +119,7 @@ describeWithCluster('a real Kubernetes control plane', () => {
         });
       }
       const loop = (async () => {
-        while (isOn) await Promise.all([reconcile().catch(() => {}), setTimeout(200)]);
+        while (isOn) await Promise.all([reconcile().catch(() => {}), setTimeout(400)]);
       })();
       onTestFinished(() => {
         isOn = false;

@@ -172,7 +172,7 @@ export async function startCluster(programs) {
     }
   }
   const kubelet = (async () => {
-    while (isUp) await Promise.all([playKubelet().catch(() => {}), setTimeout(60)]);
+    while (isUp) await Promise.all([playKubelet().catch(() => {}), setTimeout(150)]);
   })();
 
   async function stop() {

@@ -28,7 +28,7 @@ export function descendantsOf(root) {
 
 export async function eventually(what, look, timeoutMs = 45_000) {
   // Less and less often, since each look takes CPU from what is awaited.
-  for (let gap = 10, deadline = Date.now() + timeoutMs; Date.now() < deadline; gap = Math.min(gap * 1.5, 100)) {
+  for (let gap = 10, deadline = Date.now() + timeoutMs; Date.now() < deadline; gap = Math.min(gap * 1.5, 200)) {
     const seen = await look();
     if (seen) return seen;
     await setTimeout(gap);

@@ -10,6 +10,9 @@ import { descendantsOf, eventually, isAlive } from './processes.js';
 export const BELAY = join(import.meta.dirname, '../../dist/belay.js');
 export const IMAGE = 'registry.example.com/shop';
 
+/** A test's Belay ends before optimising its code could pay. Benchmarks run it as users do. */
+const SHORT_LIVED = ['--no-opt', '--single-threaded-gc'];
+
 /** Each script first sources a hook, by which a test makes the world misbehave. */
 const scripts = (world) => {
   const script = (name, body) =>
@@ -47,7 +50,7 @@ export const environment = (name, more = {}) => ({
 export class Project {
   env = {};
   /** How `belay up` is started. */
-  launcher = [process.execPath, BELAY];
+  launcher = [process.execPath, ...(process.env.VITEST ? SHORT_LIVED : []), BELAY];
 
   /** `settings` and `service` are laid over a config for on-rails with no record asked for. */
   constructor({ settings = {}, service = {}, policy, files = {}, live = true, ownTemporal = false } = {}) {
@@ -73,7 +76,7 @@ export class Project {
 
   configure({ settings = {}, service = {}, policy }) {
     const shop = {
-      repository: { url: '../shop.git', poll: '250ms' },
+      repository: { url: '../shop.git', poll: '100ms' },
       ci: { run: './ci.sh' },
       image: `${IMAGE}:{sha}`,
       environments: [environment('staging'), environment('production')],
