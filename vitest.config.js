@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config';
 import { BaseSequencer } from 'vitest/node';
 
 /** Long files that are small, and would otherwise be left running alone at the end. */
-const FIRST = /e2e\/(example|ladder|chaos|prometheus)/;
+const FIRST = /e2e\/(ladder|chaos|prometheus)/;
 
 class LongestFirst extends BaseSequencer {
   async sort(files) {
@@ -11,9 +11,10 @@ class LongestFirst extends BaseSequencer {
   }
 }
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
-    include: ['test/**/*.test.js'],
+    // `.ci/run` checks `npm start` apart, with `--mode tour`.
+    include: [mode === 'tour' ? 'test/tour/*.test.js' : 'test/{e2e,unit}/*.test.js'],
     globalSetup: 'test/support/shared-temporal.js',
     sequence: { sequencer: LongestFirst },
     testTimeout: 120_000,
@@ -21,4 +22,4 @@ export default defineConfig({
     // Much of a test is waiting, so there are more of them than cores.
     maxWorkers: 3,
   },
-});
+}));

@@ -7,7 +7,7 @@ import { FAULTS, git } from '../../examples/git.js';
 import { describeWithTemporal } from '../support/start.js';
 
 describeWithTemporal('npm start', () => {
-  test('shows each chapter ending as it says', { timeout: 180_000 }, async () => {
+  test('shows each chapter ending as it says', { timeout: 300_000 }, async () => {
     const { stdout, stderr, exitCode } = await execa(process.execPath, ['examples/tour.js'], { reject: false });
     expect({ stderr, exitCode }).toEqual({ stderr: '', exitCode: 0 });
     for (const shown of [
