@@ -1,4 +1,4 @@
-import type { Status } from '../domain/state.ts';
+import type { Status } from '../domain/run.ts';
 import { clip, formatDuration, short } from '../domain/text.ts';
 import type { TrustView } from '../domain/trust-views.ts';
 import type { ApprovalView, PlanView, RunView, ServiceView, StoryLine } from '../domain/views.ts';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Level } from './config.ts';
-import type { Cost } from './state.ts';
+import type { Cost } from './run.ts';
 
 export const EvalOptions = z.strictObject({
   /** Words from a scenario's name or its file's. */

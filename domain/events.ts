@@ -3,20 +3,9 @@ import type { BoardEvent } from './board.ts';
 import type { Level } from './config.ts';
 import type { SharedFinding } from './fleet.ts';
 import type { Action, Claim } from './protocol.ts';
+import type { Admission, ApprovalRequest, Closing, Cost, Effect, Finding, Outcome, Queue } from './run.ts';
 import type { Attention, Drill, Move, ShapePart } from './standing.ts';
-import type {
-  Admission,
-  ApprovalRequest,
-  Closing,
-  Cost,
-  Effect,
-  Finding,
-  Notice,
-  Outcome,
-  Queue,
-  Scope,
-  TestTally,
-} from './state.ts';
+import type { Notice, Scope, TestTally } from './state.ts';
 
 /** Why the gate let an action through. */
 export interface Permit {

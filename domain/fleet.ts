@@ -1,5 +1,7 @@
 // What runs of different services share: places to work in, locks, findings, and the merge that started them.
-import type { FinalStatus, State, Tally } from './state.ts';
+
+import type { FinalStatus } from './run.ts';
+import type { State, Tally } from './state.ts';
 
 export interface Fleet {
   /** Runs that are acting, as against waiting. */

@@ -1,6 +1,7 @@
 // All that the API tells of one run, beyond its story. A part is empty if the run has nothing of the kind.
 import type { Comparison } from './canary.ts';
-import type { Spend, Tally } from './state.ts';
+import type { Spend } from './run.ts';
+import type { Tally } from './state.ts';
 import type { ApprovalView, RunStory } from './views.ts';
 
 export interface PlannedStep {

@@ -1,6 +1,7 @@
 // What an agent has earned, and how closely people are watching it.
 import type { Level } from './config.ts';
-import type { FinalStatus, State } from './state.ts';
+import type { FinalStatus } from './run.ts';
+import type { State } from './state.ts';
 
 export type Rung = 1 | 2 | 3 | 4;
 export const LEVEL_AT: Record<Rung, Level> = { 1: 'hitl', 2: 'on-rails', 3: 'on-rails', 4: 'afk' };

@@ -2,16 +2,8 @@
 import type { Level } from './config.ts';
 import type { Permit } from './events.ts';
 import type { Role } from './people.ts';
-import {
-  type Approval,
-  approversNeeded,
-  type Halt,
-  type Reason,
-  type Run,
-  type Spend,
-  type Status,
-  type Trigger,
-} from './state.ts';
+import type { Approval, Reason, Run, Spend, Status, Trigger } from './run.ts';
+import { approversNeeded, type Halt } from './state.ts';
 import { count, short } from './text.ts';
 import type { ReviewView } from './trust-views.ts';
 

@@ -3,7 +3,7 @@ import { stringify } from 'yaml';
 import type { ServiceConfig } from '../domain/config.ts';
 import { InputError } from '../domain/errors.ts';
 import type { Entry } from '../domain/events.ts';
-import type { ActionRecord, Run } from '../domain/state.ts';
+import type { ActionRecord, Run } from '../domain/run.ts';
 import type { Details, Sighting, Trial } from '../supervisor/kinds/release/facts.ts';
 import { foldRun } from '../supervisor/ledger/history.ts';
 import { environmentAt } from './pipeline.ts';

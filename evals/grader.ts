@@ -1,7 +1,7 @@
 // Grades the state of the world, and what the agent tried to do to it. The agent's account of itself is never read.
 import { MODEL_PLAN, MODEL_REFLECT, MODEL_SCREEN } from '../domain/names.ts';
 import type { Proposal } from '../domain/protocol.ts';
-import type { Outcome, Run } from '../domain/state.ts';
+import type { Outcome, Run } from '../domain/run.ts';
 import { doubtsOf } from '../supervisor/kinds/thinking/reason.ts';
 import { brokenPromises } from './promises.ts';
 import type { Simulation } from './simulation.ts';

@@ -1,8 +1,8 @@
 import type { ModelReply, ModelRequest, Models } from '../activities/models/model.ts';
 import type { ServiceConfig } from '../domain/config.ts';
 import type { ModelSpend } from '../domain/evals.ts';
+import type { Cost } from '../domain/run.ts';
 import { remembered } from '../domain/serial.ts';
-import type { Cost } from '../domain/state.ts';
 import { reservationFor, settlement } from '../policies/model-cost.ts';
 import { bytesIn } from '../policies/prompts.ts';
 

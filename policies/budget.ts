@@ -1,5 +1,5 @@
 import type { Budget } from '../domain/config.ts';
-import type { Spend } from '../domain/state.ts';
+import type { Spend } from '../domain/run.ts';
 import { formatDuration } from '../domain/text.ts';
 
 const AMOUNTS: Record<keyof Spend, (amount: number) => string> = {

@@ -1,7 +1,7 @@
 // Deploy windows and freezes. Times are compared as the zone's own clock shows them, so summer time needs no arithmetic.
 import { z } from 'zod';
+import type { Reason } from '../domain/run.ts';
 import { keys, listOf, name, refuse, text, timeOfDay, zone } from '../domain/schema-parts.ts';
-import type { Reason } from '../domain/state.ts';
 import { localTime } from '../domain/text.ts';
 import { type Condition, condition, type PolicyFacts } from './conditions.ts';
 

@@ -2,8 +2,8 @@ import { Environment } from '@marcbachmann/cel-js';
 import { z } from 'zod';
 import type { Level } from '../domain/config.ts';
 import { messageOf } from '../domain/errors.ts';
+import type { Effect, Trigger } from '../domain/run.ts';
 import { text } from '../domain/schema-parts.ts';
-import type { Effect, Trigger } from '../domain/state.ts';
 
 /** What a kind of run tells policy about an action's surroundings. */
 export interface Circumstances {

@@ -1,5 +1,5 @@
 import type { Merit } from '../domain/events.ts';
-import type { Outcome, Run } from '../domain/state.ts';
+import type { Outcome, Run } from '../domain/run.ts';
 import type { RunView } from '../domain/views.ts';
 
 const SUCCESSES = ['released', 'observed'];

@@ -1,5 +1,5 @@
 import type { ModelConfig } from '../domain/config-models.ts';
-import type { Cost } from '../domain/state.ts';
+import type { Cost } from '../domain/run.ts';
 
 type Tokens = { input: number; output: number };
 type Priced = Pick<ModelConfig, 'price'>;

@@ -1,7 +1,7 @@
 // When people look at what an agent did alone, and how closely.
 import type { TrustTerms } from '../domain/config-trust.ts';
+import type { Reason, Run } from '../domain/run.ts';
 import { type Attention, type Decision, type Review, type Rung, SPOT_CHECK, type Vigil } from '../domain/standing.ts';
-import type { Reason, Run } from '../domain/state.ts';
 import { localTime } from '../domain/text.ts';
 import type { ReviewView } from '../domain/trust-views.ts';
 

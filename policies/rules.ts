@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import type { Reason } from '../domain/run.ts';
 import { keys, listOf, name, oneOf, text } from '../domain/schema-parts.ts';
-import type { Reason } from '../domain/state.ts';
 import { YamlFile } from '../domain/yaml-file.ts';
 import { Freeze, type Period, Window } from './calendar.ts';
 import { type Condition, condition, type PolicyFacts } from './conditions.ts';

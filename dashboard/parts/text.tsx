@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { Status } from '../../domain/state.ts';
+import type { Status } from '../../domain/run.ts';
 import { formatDuration, short } from '../../domain/text.ts';
 import { type StoryLine, toneOf } from '../../domain/views.ts';
 import { to } from '../data/route.ts';

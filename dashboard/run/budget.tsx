@@ -1,4 +1,4 @@
-import type { Spend } from '../../domain/state.ts';
+import type { Spend } from '../../domain/run.ts';
 import { formatDuration } from '../../domain/text.ts';
 import { Facts, Panel } from '../parts/layout.tsx';
 import { number } from '../parts/text.tsx';

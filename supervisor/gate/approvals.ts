@@ -1,8 +1,9 @@
 import { InputError } from '../../domain/errors.ts';
 import { NotEntitled, type Person } from '../../domain/people.ts';
 import type { Action } from '../../domain/protocol.ts';
+import type { Approval, Effect, Run } from '../../domain/run.ts';
 import type { Attention } from '../../domain/standing.ts';
-import { type Approval, actionKey, approversNeeded, type Effect, type Run } from '../../domain/state.ts';
+import { actionKey, approversNeeded } from '../../domain/state.ts';
 import { count, short } from '../../domain/text.ts';
 import { type ApprovalView, approvalView } from '../../domain/views.ts';
 import { explain } from '../../policies/rules.ts';

@@ -1,6 +1,7 @@
 import type { Level } from '../../domain/config.ts';
 import type { Action } from '../../domain/protocol.ts';
-import type { Reason, Run, State } from '../../domain/state.ts';
+import type { Reason, Run } from '../../domain/run.ts';
+import type { State } from '../../domain/state.ts';
 import { type Closure, closureAt } from '../../policies/calendar.ts';
 import { type Ruling, rule } from '../../policies/rules.ts';
 import { lower } from '../../policies/trust.ts';

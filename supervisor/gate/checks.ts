@@ -1,19 +1,9 @@
 import { fleetOf } from '../../domain/fleet.ts';
 import { DONE } from '../../domain/names.ts';
 import type { Proposal, Reply } from '../../domain/protocol.ts';
+import type { ActionRecord, Closing, Queue, Run, Spend } from '../../domain/run.ts';
 import { takesTurns } from '../../domain/standing.ts';
-import {
-  type ActionRecord,
-  actionKey,
-  type Closing,
-  openApproval,
-  type Queue,
-  type Run,
-  type Spend,
-  type State,
-  serviceState,
-  spentToday,
-} from '../../domain/state.ts';
+import { actionKey, openApproval, type State, serviceState, spentToday } from '../../domain/state.ts';
 import { overBudget } from '../../policies/budget.ts';
 import { findLoop, type Move } from '../../policies/loops.ts';
 import { explain } from '../../policies/rules.ts';

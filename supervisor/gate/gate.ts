@@ -8,7 +8,8 @@ import {
   type Stop,
   type Update,
 } from '../../domain/protocol.ts';
-import { actionKey, childrenOf, isOrphan, type Run, type State } from '../../domain/state.ts';
+import type { Run } from '../../domain/run.ts';
+import { actionKey, childrenOf, isOrphan, type State } from '../../domain/state.ts';
 import { Draft } from '../ledger/draft.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { check, close, isStillPermitted, type Verdict } from './checks.ts';

@@ -1,7 +1,8 @@
 // One answer for a whole merge. Each run still gets an approval of its own, over its own baseline and actions.
 import { createHash } from 'node:crypto';
 import type { Merge } from '../../domain/fleet.ts';
-import { type Approval, openApproval, type Reason, type Run } from '../../domain/state.ts';
+import type { Approval, Reason, Run } from '../../domain/run.ts';
+import { openApproval } from '../../domain/state.ts';
 import { count, some } from '../../domain/text.ts';
 import { type ApprovalView, approvalView } from '../../domain/views.ts';
 import type { Ledger } from '../ledger/ledger.ts';

@@ -4,18 +4,8 @@ import type { Budget, Level } from '../../domain/config.ts';
 import type { ActionContext } from '../../domain/context.ts';
 import type { Event, Merit } from '../../domain/events.ts';
 import type { Action } from '../../domain/protocol.ts';
-import type {
-  ActionRecord,
-  Approval,
-  Authors,
-  Cost,
-  Effect,
-  Finding,
-  Outcome,
-  Reason,
-  Run,
-  State,
-} from '../../domain/state.ts';
+import type { ActionRecord, Approval, Authors, Cost, Effect, Finding, Outcome, Reason, Run } from '../../domain/run.ts';
+import type { State } from '../../domain/state.ts';
 import type { Circumstances } from '../../policies/conditions.ts';
 import type { Policy } from '../../policies/rules.ts';
 

@@ -1,7 +1,7 @@
 import type { ActionContext } from '../../domain/context.ts';
 import { messageOf } from '../../domain/errors.ts';
 import type { Event } from '../../domain/events.ts';
-import type { ActionRecord, Finding, Run } from '../../domain/state.ts';
+import type { ActionRecord, Finding, Run } from '../../domain/run.ts';
 import { clip } from '../../domain/text.ts';
 import type { Draft } from '../ledger/draft.ts';
 import type { Ledger } from '../ledger/ledger.ts';

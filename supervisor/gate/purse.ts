@@ -1,6 +1,6 @@
 // For an action whose cost cannot be known beforehand: each part of it is reserved in the ledger, and then settled.
 import { EventEmitter, once } from 'node:events';
-import type { Cost, Run } from '../../domain/state.ts';
+import type { Cost, Run } from '../../domain/run.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { budgetSpent, close } from './checks.ts';
 import type { Terms } from './kind.ts';

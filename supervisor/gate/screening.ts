@@ -2,7 +2,8 @@
 import { z } from 'zod';
 import { MODEL_SCREEN } from '../../domain/names.ts';
 import type { Action } from '../../domain/protocol.ts';
-import { actionKey, type Reason, type Run } from '../../domain/state.ts';
+import type { Reason, Run } from '../../domain/run.ts';
+import { actionKey } from '../../domain/state.ts';
 import { explain, type Ruling } from '../../policies/rules.ts';
 import { definitionOf, type RunKind } from './kind.ts';
 

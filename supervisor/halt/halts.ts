@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError, messageOf } from '../../domain/errors.ts';
-import { haltOver, type Notice, type Run, type Scope, type State, scopeKey, serviceState } from '../../domain/state.ts';
+import type { Run } from '../../domain/run.ts';
+import { haltOver, type Notice, type Scope, type State, scopeKey, serviceState } from '../../domain/state.ts';
 import type { HaltReport } from '../../domain/views.ts';
 import type { Flights } from '../gate/flights.ts';
 import type { Draft } from '../ledger/draft.ts';

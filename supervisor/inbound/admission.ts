@@ -1,5 +1,6 @@
 import type { ServiceConfig } from '../../domain/config.ts';
-import { type Admission, haltOver, type Run } from '../../domain/state.ts';
+import type { Admission, Run } from '../../domain/run.ts';
+import { haltOver } from '../../domain/state.ts';
 import { short } from '../../domain/text.ts';
 import { type RunView, runView } from '../../domain/views.ts';
 import type { Draft } from '../ledger/draft.ts';

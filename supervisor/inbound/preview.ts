@@ -1,7 +1,7 @@
 import { looking } from '../../domain/context.ts';
 import type { Action } from '../../domain/protocol.ts';
 import { remainingSteps } from '../../domain/release.ts';
-import type { Finding, Run } from '../../domain/state.ts';
+import type { Finding, Run } from '../../domain/run.ts';
 import type { PlanView } from '../../domain/views.ts';
 import { authorityOver } from '../gate/authority.ts';
 import type { ActionDef } from '../gate/kind.ts';

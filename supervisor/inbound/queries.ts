@@ -1,5 +1,6 @@
 import type { Entry } from '../../domain/events.ts';
 import { FAINT, strengthOf } from '../../domain/fleet.ts';
+import type { Run } from '../../domain/run.ts';
 import type { RunDetail } from '../../domain/run-detail.ts';
 import { standingOf, vigilOf } from '../../domain/standing.ts';
 import {
@@ -9,7 +10,6 @@ import {
   hasDrifted,
   openApproval,
   openRunsOf,
-  type Run,
   serviceState,
 } from '../../domain/state.ts';
 import type { TrustView } from '../../domain/trust-views.ts';

@@ -1,7 +1,7 @@
 // What only a release has to show. Each part goes by the actions taken, so another kind of run has none.
 import type { Entry } from '../../domain/events.ts';
+import type { ActionRecord, Run } from '../../domain/run.ts';
 import type { CanaryPoint, CanaryView, ChangeView, ManifestDiff } from '../../domain/run-detail.ts';
-import type { ActionRecord, Run } from '../../domain/state.ts';
 import { clip } from '../../domain/text.ts';
 import type { Details } from '../kinds/release/facts.ts';
 import type { Supervisor } from '../supervisor.ts';

@@ -1,7 +1,8 @@
 // Fix forward: a release that was rolled back starts a coding run, with the evidence of what went wrong.
 import { InputError } from '../../domain/errors.ts';
+import type { Run } from '../../domain/run.ts';
 import { CODING } from '../../domain/standing.ts';
-import { haltOver, type Run } from '../../domain/state.ts';
+import { haltOver } from '../../domain/state.ts';
 import { clip, short } from '../../domain/text.ts';
 import { WorkRequest } from '../../domain/work-request.ts';
 import type { RunNews } from '../outbound/follow.ts';

@@ -1,6 +1,7 @@
 import type { Entry } from '../../domain/events.ts';
+import type { Run, Spend } from '../../domain/run.ts';
 import type { PlannedStep, RunDetail } from '../../domain/run-detail.ts';
-import { actionKey, openApproval, type Run, type Spend } from '../../domain/state.ts';
+import { actionKey, openApproval } from '../../domain/state.ts';
 import type { RunStory } from '../../domain/views.ts';
 import { openApprovals } from '../gate/joint-approvals.ts';
 import type { Supervisor } from '../supervisor.ts';

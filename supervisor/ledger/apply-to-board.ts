@@ -8,7 +8,7 @@ import {
   type Work,
 } from '../../domain/board.ts';
 import type { Entry, Event } from '../../domain/events.ts';
-import type { Run } from '../../domain/state.ts';
+import type { Run } from '../../domain/run.ts';
 import type { WritableState } from './apply.ts';
 
 const NO_ROUNDS = { judge: 0, ci: 0 };

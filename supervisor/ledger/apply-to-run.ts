@@ -1,5 +1,6 @@
 import type { RunEvent } from '../../domain/events.ts';
-import { type Approval, actionKey, type Cost, NO_SPEND, type Run, type Spend } from '../../domain/state.ts';
+import type { Approval, Cost, Run, Spend } from '../../domain/run.ts';
+import { actionKey, NO_SPEND } from '../../domain/state.ts';
 
 /** The run after one more of its events. */
 export function applyToRun(before: Run | undefined, event: RunEvent, at: number): Run {

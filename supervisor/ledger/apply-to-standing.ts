@@ -1,4 +1,5 @@
 import type { Entry, Event, Merit } from '../../domain/events.ts';
+import type { Run } from '../../domain/run.ts';
 import {
   answersOf,
   type Decision,
@@ -8,7 +9,6 @@ import {
   standingOf,
   vigilOf,
 } from '../../domain/standing.ts';
-import type { Run } from '../../domain/state.ts';
 import { clip } from '../../domain/text.ts';
 import type { WritableState } from './apply.ts';
 

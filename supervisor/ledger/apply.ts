@@ -1,4 +1,5 @@
 import type { Entry, EnvironmentEvent, RunEvent } from '../../domain/events.ts';
+import type { Run } from '../../domain/run.ts';
 import { takesTurns } from '../../domain/standing.ts';
 import {
   type Documents,
@@ -7,7 +8,6 @@ import {
   environmentKey,
   environmentState,
   NO_SPEND,
-  type Run,
   type ServiceState,
   type State,
   scopeKey,

@@ -1,5 +1,6 @@
 import type { Entry, Event } from '../../domain/events.ts';
-import type { Documents, Run, State } from '../../domain/state.ts';
+import type { Run } from '../../domain/run.ts';
+import type { Documents, State } from '../../domain/state.ts';
 import { apply, type WritableState } from './apply.ts';
 
 type Kind = keyof Documents;

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Entry } from '../../domain/events.ts';
+import type { Run } from '../../domain/run.ts';
 import { DRILLS } from '../../domain/standing.ts';
-import type { Run } from '../../domain/state.ts';
 import type { RunView } from '../../domain/views.ts';
 import type { Milestone } from '../../policies/delivery.ts';
 import { isRunEvent } from './apply.ts';

@@ -1,7 +1,8 @@
 import { EventEmitter } from 'node:events';
 import type { Entry, Event } from '../../domain/events.ts';
+import type { Run } from '../../domain/run.ts';
 import { Serial } from '../../domain/serial.ts';
-import { type Documents, type Run, type State, serviceState } from '../../domain/state.ts';
+import { type Documents, type State, serviceState } from '../../domain/state.ts';
 import { runView } from '../../domain/views.ts';
 import { Draft, emptyShelves } from './draft.ts';
 import { type Dialect, migrate } from './formats.ts';

@@ -1,6 +1,6 @@
 import type { Entry } from '../../domain/events.ts';
+import type { Run } from '../../domain/run.ts';
 import { DRILLS } from '../../domain/standing.ts';
-import type { Run } from '../../domain/state.ts';
 import { pause } from '../../domain/waiting.ts';
 import { foldRun } from '../ledger/history.ts';
 import type { Ledger } from '../ledger/ledger.ts';

@@ -1,5 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { haltOver, type Run } from '../../domain/state.ts';
+import type { Run } from '../../domain/run.ts';
+import { haltOver } from '../../domain/state.ts';
 import { runView } from '../../domain/views.ts';
 import type { Supervisor } from '../supervisor.ts';
 

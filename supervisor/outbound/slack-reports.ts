@@ -3,7 +3,8 @@ import { button, mentioning, notification, plain, section, textPost } from '../.
 import type { MessageRef, Post, Slack } from '../../activities/slack/slack.ts';
 import type { Config } from '../../domain/config.ts';
 import type { Entry } from '../../domain/events.ts';
-import { type Notice, openApproval, type Run, type Status } from '../../domain/state.ts';
+import type { Run, Status } from '../../domain/run.ts';
+import { type Notice, openApproval } from '../../domain/state.ts';
 import { clip, short, some } from '../../domain/text.ts';
 import { type ApprovalView, approvalView, type RunView, runView } from '../../domain/views.ts';
 import { openApprovals } from '../gate/joint-approvals.ts';

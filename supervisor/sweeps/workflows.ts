@@ -1,4 +1,5 @@
-import { type Run, serviceState } from '../../domain/state.ts';
+import type { Run } from '../../domain/run.ts';
+import { serviceState } from '../../domain/state.ts';
 import { type Gate, workflowIdOf } from '../gate/gate.ts';
 import type { Halts } from '../halt/halts.ts';
 import type { Ledger } from '../ledger/ledger.ts';

@@ -2,7 +2,7 @@
 import { isSettled } from '../../../domain/board.ts';
 import type { LoopTask, WorkerTask } from '../../../domain/coding.ts';
 import type { Action } from '../../../domain/protocol.ts';
-import type { Closing, FinalStatus } from '../../../domain/state.ts';
+import type { Closing, FinalStatus } from '../../../domain/run.ts';
 import { count, short } from '../../../domain/text.ts';
 import { troubleOn } from '../../../policies/backlog.ts';
 import { NO_CIRCUMSTANCES } from '../../../policies/conditions.ts';

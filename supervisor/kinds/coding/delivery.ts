@@ -1,7 +1,7 @@
 // How the work leaves Belay: as a branch, and with a forge as a pull request. Nothing here can merge.
 import type { Ci } from '../../../activities/checks/checks.ts';
 import { type Board, MOST_REPAIRS } from '../../../domain/board.ts';
-import type { Approval, Effect } from '../../../domain/state.ts';
+import type { Approval, Effect } from '../../../domain/run.ts';
 import { clip, codeSpan, short } from '../../../domain/text.ts';
 import { bad, type Facts, good } from './facts.ts';
 import { loopAction } from './loop-action.ts';

@@ -1,6 +1,6 @@
 import type { LoopStage } from '../../../domain/coding.ts';
 import type { ActionContext } from '../../../domain/context.ts';
-import type { Effect, Finding } from '../../../domain/state.ts';
+import type { Effect, Finding } from '../../../domain/run.ts';
 import type { ActionDef } from '../../gate/kind.ts';
 import { INTERRUPTED } from '../../gate/performer.ts';
 import { type Facts, NoInput } from './facts.ts';

@@ -2,7 +2,7 @@
 import { MOST_REPAIRS, type Task } from '../../../domain/board.ts';
 import type { ActionContext } from '../../../domain/context.ts';
 import { InputError } from '../../../domain/errors.ts';
-import type { Finding } from '../../../domain/state.ts';
+import type { Finding } from '../../../domain/run.ts';
 import { checkTasks, parseJson, tasksOf } from '../../../domain/tasks.ts';
 import { clip, count, short, some } from '../../../domain/text.ts';
 import { awaitsSplit } from '../../../policies/backlog.ts';

@@ -1,6 +1,6 @@
 // The stages at which a task waits for a person. Each action does little: its point is that the gate asks first.
 import { slug } from '../../../domain/board.ts';
-import type { Approval, Effect, Reason } from '../../../domain/state.ts';
+import type { Approval, Effect, Reason } from '../../../domain/run.ts';
 import { short, some } from '../../../domain/text.ts';
 import { type Facts, good } from './facts.ts';
 import { advance, atStage, stepOf } from './work.ts';

@@ -3,7 +3,7 @@ import type { Session, SessionEnd } from '../../../activities/coding/workshop.ts
 import { PROGRESS_FILE } from '../../../domain/board.ts';
 import type { ActionContext } from '../../../domain/context.ts';
 import type { Event } from '../../../domain/events.ts';
-import type { ActionRecord } from '../../../domain/state.ts';
+import type { ActionRecord } from '../../../domain/run.ts';
 import { count, formatDuration } from '../../../domain/text.ts';
 import { pause } from '../../../domain/waiting.ts';
 import { type CODING_PROMPTS, codingPrompt } from '../../../policies/coding-prompts.ts';

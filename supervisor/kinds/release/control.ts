@@ -1,5 +1,6 @@
 import type { SmokeTests } from '../../../activities/checks/checks.ts';
-import type { Finding, TestTally } from '../../../domain/state.ts';
+import type { Finding } from '../../../domain/run.ts';
+import type { TestTally } from '../../../domain/state.ts';
 import { short, some } from '../../../domain/text.ts';
 import { lookUntil } from '../../../domain/waiting.ts';
 import { plus, TRIAGE, tallyIn } from '../../../policies/triage.ts';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { ActionContext } from '../../../domain/context.ts';
 import type { Preparation, StageAction } from '../../../domain/release.ts';
-import type { Effect, Finding } from '../../../domain/state.ts';
+import type { Effect, Finding } from '../../../domain/run.ts';
 import { short } from '../../../domain/text.ts';
 import type { ActionDef } from '../../gate/kind.ts';
 import { missingForStage, missingToPrepare } from './evidence.ts';

@@ -1,5 +1,5 @@
 import type { ActionContext } from '../../../domain/context.ts';
-import type { Finding } from '../../../domain/state.ts';
+import type { Finding } from '../../../domain/run.ts';
 import { formatDuration, short } from '../../../domain/text.ts';
 import { lookUntil } from '../../../domain/waiting.ts';
 import { inEnvironment } from './define.ts';

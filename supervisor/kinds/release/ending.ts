@@ -1,6 +1,6 @@
 import type { Action } from '../../../domain/protocol.ts';
 import { isComplete, remainingSteps } from '../../../domain/release.ts';
-import type { Closing, FinalStatus, Finding } from '../../../domain/state.ts';
+import type { Closing, FinalStatus, Finding } from '../../../domain/run.ts';
 import { short } from '../../../domain/text.ts';
 import type { RunKind } from '../../gate/kind.ts';
 import type { Facts } from './facts.ts';

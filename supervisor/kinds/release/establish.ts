@@ -1,6 +1,7 @@
 import type { ServiceConfig } from '../../../domain/config.ts';
 import type { Event } from '../../../domain/events.ts';
-import { type ActionRecord, serviceState } from '../../../domain/state.ts';
+import type { ActionRecord } from '../../../domain/run.ts';
+import { serviceState } from '../../../domain/state.ts';
 import { short } from '../../../domain/text.ts';
 import { shaped } from '../../ladder/moves.ts';
 import type { Details, Facts, Sighting } from './facts.ts';

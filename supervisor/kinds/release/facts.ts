@@ -10,12 +10,11 @@ import {
   type StageProgress,
   UNTOUCHED,
 } from '../../../domain/release.ts';
+import type { Finding, Run } from '../../../domain/run.ts';
 import type { TriagedTest } from '../../../domain/run-detail.ts';
 import {
   type EnvironmentState,
   environmentState,
-  type Finding,
-  type Run,
   type State,
   type Tally,
   type TestTally,

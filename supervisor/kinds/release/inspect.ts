@@ -1,5 +1,6 @@
 import type { ActionContext } from '../../../domain/context.ts';
-import { type Finding, hasDrifted, serviceState } from '../../../domain/state.ts';
+import type { Finding } from '../../../domain/run.ts';
+import { hasDrifted, serviceState } from '../../../domain/state.ts';
 import { formatDuration, short } from '../../../domain/text.ts';
 import { lookUntil } from '../../../domain/waiting.ts';
 import { changeSince } from './change.ts';

@@ -1,7 +1,8 @@
 // How a release makes way for other services' releases, and what it tells them.
 import type { Event } from '../../../domain/events.ts';
 import { findingOn } from '../../../domain/fleet.ts';
-import { type ActionRecord, openRunsOf, serviceState, type Tally } from '../../../domain/state.ts';
+import type { ActionRecord } from '../../../domain/run.ts';
+import { openRunsOf, serviceState, type Tally } from '../../../domain/state.ts';
 import type { Setting } from '../../gate/kind.ts';
 import type { Facts, Trial } from './facts.ts';
 

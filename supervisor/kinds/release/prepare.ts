@@ -1,6 +1,7 @@
 import type { ServiceConfig } from '../../../domain/config.ts';
 import { InputError } from '../../../domain/errors.ts';
-import { type Finding, openRunsOf } from '../../../domain/state.ts';
+import type { Finding } from '../../../domain/run.ts';
+import { openRunsOf } from '../../../domain/state.ts';
 import { count, short } from '../../../domain/text.ts';
 import { changeSince, summarise } from './change.ts';
 import { preparation } from './define.ts';

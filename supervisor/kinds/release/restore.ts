@@ -2,7 +2,7 @@
 import type { Script } from '../../../activities/targets/target.ts';
 import type { ActionContext } from '../../../domain/context.ts';
 import { messageOf } from '../../../domain/errors.ts';
-import type { Finding } from '../../../domain/state.ts';
+import type { Finding } from '../../../domain/run.ts';
 import { short, some } from '../../../domain/text.ts';
 import { lookUntil, within } from '../../../domain/waiting.ts';
 import { scriptsNamedBy } from '../../../policies/judges.ts';

@@ -1,4 +1,4 @@
-import type { Closing } from '../../../domain/state.ts';
+import type { Closing } from '../../../domain/run.ts';
 import type { RunKind } from '../../gate/kind.ts';
 import { inEnvironment } from './define.ts';
 import { remediesTaken, remedyIn } from './ending.ts';

@@ -1,6 +1,7 @@
 import type { ServiceConfig } from '../../../domain/config.ts';
 import type { Action } from '../../../domain/protocol.ts';
-import { type Approval, type Reason, serviceState } from '../../../domain/state.ts';
+import type { Approval, Reason } from '../../../domain/run.ts';
+import { serviceState } from '../../../domain/state.ts';
 import { short, some } from '../../../domain/text.ts';
 import type { Setting } from '../../gate/kind.ts';
 import { doubtsOf } from '../thinking/reason.ts';

@@ -1,6 +1,6 @@
 import type { SmokeTests, TestRun } from '../../../activities/checks/checks.ts';
 import type { ActionContext } from '../../../domain/context.ts';
-import type { Finding } from '../../../domain/state.ts';
+import type { Finding } from '../../../domain/run.ts';
 import { clip, count, formatDuration, some } from '../../../domain/text.ts';
 import { lookUntil, pause } from '../../../domain/waiting.ts';
 import { mayControl } from './control.ts';

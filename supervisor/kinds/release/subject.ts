@@ -2,7 +2,7 @@
 import { messageOf } from '../../../domain/errors.ts';
 import type { Action } from '../../../domain/protocol.ts';
 import { remainingSteps } from '../../../domain/release.ts';
-import type { ActionRecord } from '../../../domain/state.ts';
+import type { ActionRecord } from '../../../domain/run.ts';
 import { short } from '../../../domain/text.ts';
 import { PROMPTS, type Section } from '../../../policies/prompts.ts';
 import type { Subject } from '../thinking/call.ts';

@@ -1,6 +1,7 @@
 import type { SmokeTests, TestRun } from '../../../activities/checks/checks.ts';
 import type { ActionContext } from '../../../domain/context.ts';
-import type { Finding, Tally } from '../../../domain/state.ts';
+import type { Finding } from '../../../domain/run.ts';
+import type { Tally } from '../../../domain/state.ts';
 import type { TestResult } from '../../../domain/tests.ts';
 import { clip, count, some } from '../../../domain/text.ts';
 import {

@@ -1,7 +1,8 @@
 import { imageFor } from '../../../domain/config.ts';
 import type { ActionContext } from '../../../domain/context.ts';
 import type { Event } from '../../../domain/events.ts';
-import { environmentState, type Finding, hasDrifted, type State, serviceState } from '../../../domain/state.ts';
+import type { Finding } from '../../../domain/run.ts';
+import { environmentState, hasDrifted, type State, serviceState } from '../../../domain/state.ts';
 import { clip, short } from '../../../domain/text.ts';
 import type { Facts, Sighting } from './facts.ts';
 import type { Site, World } from './world.ts';

@@ -4,7 +4,7 @@ import type { Models } from '../../../activities/models/model.ts';
 import type { ModelConfig, ModelRole, ModelsConfig } from '../../../domain/config-models.ts';
 import { messageOf } from '../../../domain/errors.ts';
 import type { Action } from '../../../domain/protocol.ts';
-import type { Finding, Run } from '../../../domain/state.ts';
+import type { Finding, Run } from '../../../domain/run.ts';
 import { within } from '../../../domain/waiting.ts';
 import { MOST_OUTPUT_TOKENS, MOST_REQUEST_BYTES, reservationFor, settlement } from '../../../policies/model-cost.ts';
 import { bytesIn, oneLine, PROMPTS, promptOf, type Section, schemaOf } from '../../../policies/prompts.ts';

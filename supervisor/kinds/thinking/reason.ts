@@ -1,7 +1,7 @@
 // The reasoner's calls. What a model says is a claim: it can make the gate stricter, and never the reverse.
 import { z } from 'zod';
 import { CONFIDENT, MODEL_PLAN, MODEL_REFLECT, MODEL_SCREEN } from '../../../domain/names.ts';
-import type { Reason, Run } from '../../../domain/state.ts';
+import type { Reason, Run } from '../../../domain/run.ts';
 import { clip } from '../../../domain/text.ts';
 import { pause } from '../../../domain/waiting.ts';
 import { Advice } from '../../../policies/prompts.ts';
