@@ -4,9 +4,8 @@ import { join } from 'node:path';
 import { removeCheckout } from '../activities/git/checkout.ts';
 import { CODING } from '../domain/standing.ts';
 import { openRunsOf, type State } from '../domain/state.ts';
+import { DAY_MS } from '../policies/review.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
-
-const DAY_MS = 86_400_000;
 
 const namesIn = (folder: string): Promise<string[]> => readdir(folder).catch(() => []);
 const remove = (folder: string) => rm(folder, { recursive: true, force: true });
