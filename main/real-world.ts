@@ -35,6 +35,7 @@ export function realWorlds(
   { folder, stateDir, config }: Installation,
   credentials: Credentials,
   sandbox: Pick<Sandbox, 'run'>,
+  ShellKind = Shell,
 ): Map<string, RealWorld> {
   const { secrets } = credentials;
   const mirrors = new Map<string, Mirror>();
@@ -66,7 +67,7 @@ export function realWorlds(
     const shell = remembered(
       shells,
       mirror,
-      () => new Shell(mirror, join(stateDir, 'work', mirror.id), sandbox, secrets),
+      () => new ShellKind(mirror, join(stateDir, 'work', mirror.id), sandbox, secrets),
     );
 
     const manifestForges = new Map<string, Forge>();
