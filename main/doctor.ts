@@ -1,22 +1,16 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { execa } from 'execa';
+import { Shell } from '../activities/commands/shell.ts';
 import type { Models } from '../activities/models/model.ts';
-import { findProgram } from '../activities/process/programs.ts';
-import { commandsOf, type ServiceConfig } from '../domain/config.ts';
 import { rolesOf } from '../domain/config-models.ts';
-import { looking } from '../domain/context.ts';
 import { messageOf } from '../domain/errors.ts';
-import { remembered, Serial } from '../domain/serial.ts';
-import { short, some } from '../domain/text.ts';
+import { Serial } from '../domain/serial.ts';
 import type { Diagnosis } from '../domain/views.ts';
 import { within } from '../domain/waiting.ts';
-import { linesOf } from '../policies/judges.ts';
-import { commitAt } from '../supervisor/inbound/releases.ts';
-import { describe, readVersion } from '../supervisor/kinds/release/versions.ts';
 import { openChannels } from './channels.ts';
 import { Credentials } from './credentials.ts';
+import { type Check, ServiceChecks } from './doctor-services.ts';
 import { readInstallation } from './installation.ts';
 import { tryModel } from './models.ts';
 import { type RealWorld, realWorlds } from './real-world.ts';
@@ -25,7 +19,13 @@ import { findTemporal } from './temporal-program.ts';
 
 const CHECK_MS = 45_000;
 const SIDE_BY_SIDE = 4;
-type Check = (what: string, look: (signal: AbortSignal) => Promise<string>) => Promise<boolean>;
+const FLEET = 20;
+
+/** Seeing that a large checkout is clean costs far more than a `version` does, and a fleet has hundreds to run. */
+class SharingShell extends Shell {
+  override run: Shell['run'] = (job, context, read) =>
+    super.run({ ...job, reuse: job.command.setup ? undefined : 'doctor' }, context, read);
+}
 
 /** Checks the config and every connection. It works in a scratch folder, so it may run beside `belay up`. */
 export async function doctor(folder: string, report: (line: string) => void): Promise<Diagnosis[]> {
@@ -50,7 +50,12 @@ export async function doctor(folder: string, report: (line: string) => void): Pr
 
   const stateDir = mkdtempSync(join(tmpdir(), 'belay-doctor-'));
   try {
-    const worlds = realWorlds({ ...real, stateDir }, credentials, { run: (launch) => sandbox.run(launch) });
+    const worlds = realWorlds(
+      { ...real, stateDir },
+      credentials,
+      { run: (launch) => sandbox.run(launch) },
+      config.services.size > FLEET ? SharingShell : Shell,
+    );
     const sandbox = await openInstallationSandbox(real, credentials.inConfig);
     await check('isolation', async () =>
       sandbox.isolation.is === 'none' ? `none, so the level stays below afk. ${sandbox.isolation.why}` : 'namespaces',
@@ -64,11 +69,11 @@ export async function doctor(folder: string, report: (line: string) => void): Pr
       return `${config.temporal.address} answers`;
     });
     const lanes = Array.from({ length: SIDE_BY_SIDE }, () => new Serial());
-    const tips = new Map<string, Promise<string>>();
+    const services = new ServiceChecks();
     const ofServices = [...config.services.values()].map((service, index) =>
       (lanes[index % SIDE_BY_SIDE] as Serial).run(async () => {
         const own: Diagnosis[] = [];
-        await checkService(service, worlds.get(service.name) as RealWorld, checkInto(own), tips);
+        await services.run(service, worlds.get(service.name) as RealWorld, checkInto(own));
         return own;
       }),
     );
@@ -111,82 +116,5 @@ export async function doctor(folder: string, report: (line: string) => void): Pr
     return found;
   } finally {
     rmSync(stateDir, { recursive: true, force: true });
-  }
-}
-
-async function checkService(
-  service: ServiceConfig,
-  world: RealWorld,
-  check: Check,
-  tips: Map<string, Promise<string>>,
-): Promise<void> {
-  const { name, ci, repository } = service;
-  const { source, forge, connection } = world;
-  const tip = (signal?: AbortSignal) =>
-    remembered(tips, source.id, async () => {
-      const head = await source.fetch(signal);
-      return (await commitAt(source))?.sha ?? head;
-    });
-  if (!(await check(`${name}: repository`, async (signal) => `${repository.branch} is at ${short(await tip(signal))}`)))
-    return;
-  const sha = await tip();
-  await check(`${name}: commands`, async (signal) => {
-    const commands = commandsOf(service).filter(({ setup }) => !setup);
-    const lines = commands.flatMap((command) =>
-      linesOf(command).map((line) => ({ program: /^[\w./-]+(?=\s|$)/.exec(line)?.[0], cwd: command.cwd ?? '' })),
-    );
-    for (const { program, cwd } of lines) {
-      if (program?.startsWith('./') && !(await source.read(sha, join(cwd, program), signal)))
-        throw new Error(`${repository.branch} has no ${join(cwd, program)}. Commit it`);
-      if (
-        program &&
-        !program.includes('/') &&
-        !findProgram(program, process.env.PATH) &&
-        (await execa('sh', ['-c', 'command -v "$0"', program], { reject: false })).failed
-      )
-        throw new Error(`${program} is not on PATH. Install it`);
-    }
-    return 'each starts with a program that exists';
-  });
-  if (forge) {
-    await check(`${name}: forge`, async (signal) => {
-      const names = (await forge.checks(sha, signal)).map((each) => each.name);
-      const lacking = await forge.lacks(signal);
-      if (lacking) throw new Error(`${lacking}. docs/forges.md lists the permissions`);
-      const absent = 'checks' in ci ? ci.checks.filter((each) => !names.includes(each)) : [];
-      if (absent.length === 0)
-        return `${connection?.repository} answers${'checks' in ci ? `, and ${short(sha)} has ${some(ci.checks)}` : ''}`;
-      throw new Error(
-        `${short(sha)} has no check named ${some(absent)}. It has: ${some(names, 10) || 'none'}. Correct ci.checks`,
-      );
-    });
-  }
-  for (const site of world.sites) {
-    const { name: environment, target } = site.config;
-    await check(`${name}: ${environment}`, async (signal) => {
-      await site.manifest?.check(sha, signal);
-      if (target.kind === 'github-actions')
-        await connection?.github?.call(
-          'GET /actions/workflows/{workflow_id}',
-          { workflow_id: target.workflow },
-          signal,
-        );
-      if ((await world.manifestForges.get(environment)?.mayPush(signal)) === false) {
-        throw new Error(
-          "the manifest's branch is protected, so a restore could be refused or wait for a reviewer. Let Belay's account push to it",
-        );
-      }
-      const { samples, problem, asked } = (await site.metrics?.(sha).read(looking(signal))) ?? {};
-      if (samples && !samples.some(({ track, part }) => track === 'stable' && part === 'requests')) {
-        throw new Error(
-          `the canary would have no data on the stable version: ${problem ?? `nothing matches the like of ${asked}`}`,
-        );
-      }
-      const reading = await readVersion(world, site, { scriptsFrom: sha, likely: [] }, looking(signal));
-      if (reading.down !== undefined) throw new Error(describe(environment, reading));
-      if (reading.running && !reading.known)
-        throw new Error(`\`version\` prints "${reading.running}", which is no commit of the repository`);
-      return describe('it', reading);
-    });
   }
 }

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
+import { fleetSettings, namesOf, stock } from '../support/fleet.js';
 import { eventually } from '../support/processes.js';
 import { serve } from '../support/servers.js';
 import { describeWithTemporal, receiver, scratchProject, start } from '../support/start.js';
@@ -161,6 +162,17 @@ describeWithTemporal('init and doctor', () => {
       status: 'released',
       rules: [['hitl'], ['hitl']],
     });
+  });
+
+  test('doctor checks each service of a fleet, and finds a script that cannot be started', async () => {
+    const names = namesOf(21);
+    const settings = fleetSettings(names, { services: { service7: { ci: './check' } } });
+    const project = stock(scratchProject({ settings, files: { check: 'true' } }), names);
+    project.setRunning('service20.production', 'v2');
+    expect((await project.json('doctor')).filter(({ ok }) => !ok)).toMatchObject([
+      { what: 'service7: commands', says: expect.stringContaining('not executable') },
+      { what: 'service20: production', says: expect.stringContaining('"v2"') },
+    ]);
   });
 
   test("init reads a GitHub repository's workflows, and writes no token", async () => {
