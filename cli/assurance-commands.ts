@@ -14,13 +14,20 @@ export function addAssuranceCommands(program: Command): void {
     });
 
   program
-    .command('restore <file>')
-    .description('check a backup and put it in place, with everything halted')
-    .action(async (file: string, flags: Flags) => {
-      const { restore } = await import('../main/backup.ts');
-      result(flags, await restore(installationFolder(), file), ({ entries, replaced }) =>
+    .command('restore [file]')
+    .description(
+      'put a backup in place, halted, at hitl and with no personal token; on Postgres, after pg_restore, name no file',
+    )
+    .action(async (file: string | undefined, flags: Flags) => {
+      const { restore, distrustRestored } = await import('../main/backup.ts');
+      const folder = installationFolder();
+      const restored: Audit & { replaced?: string } = await (file === undefined
+        ? distrustRestored(folder)
+        : restore(folder, file));
+      result(flags, restored, ({ entries, replaced }) =>
         [
           `Restored ${count(entries, 'record')}.${replaced ? ` The ledger that was here is now ${replaced}.` : ''}`,
+          'Every record starts again at hitl, and every personal token is revoked: `belay token create` makes new ones.',
           'Everything is halted. Start Belay, compare `belay status` with what is live, then `belay resume --all`.',
         ].join('\n'),
       );

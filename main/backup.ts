@@ -1,17 +1,22 @@
-// Copies of the SQLite ledger. Everything else in the state folder is made again from it, or from the repository.
+// Backups of the ledger. Everything else in the state folder is made again from it, or from the repository.
 import { existsSync } from 'node:fs';
 import { chmod, copyFile, mkdtemp, rename, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { InputError, messageOf } from '../domain/errors.ts';
+import { CODING } from '../domain/standing.ts';
 import type { Audit } from '../domain/views.ts';
 import { audit } from '../supervisor/ledger/audit.ts';
+import type { Ledger } from '../supervisor/ledger/ledger.ts';
 import { ledgerFile, openLedger, takeLock } from '../supervisor/ledger/sqlite.ts';
 import { type Installation, prepareFolder, readInstallation } from './installation.ts';
 
 function withLocalLedger(folder: string): Installation {
   const installation = readInstallation(folder);
-  if (installation.config.ledger) throw new InputError('This ledger is on Postgres. Use pg_dump and pg_restore.');
+  if (installation.config.ledger)
+    throw new InputError(
+      'This ledger is on Postgres. Use pg_dump, or pg_restore and then `belay restore` with no file.',
+    );
   return installation;
 }
 
@@ -37,7 +42,7 @@ export async function backUp(folder: string, name: string): Promise<{ file: stri
   }
 }
 
-/** The world has moved on since the backup, so everything starts halted. The ledger that it replaces is kept. */
+/** The ledger that it replaces is kept. */
 export async function restore(folder: string, file: string): Promise<Audit & { replaced?: string }> {
   const installation = withLocalLedger(folder);
   if (!existsSync(file)) throw new InputError(`There is no ${file}. Check the path.`);
@@ -51,10 +56,12 @@ export async function restore(folder: string, file: string): Promise<Audit & { r
       await copyFile(file + suffix, ledgerFile(staging) + suffix);
       await chmod(ledgerFile(staging) + suffix, 0o600);
     }
-    const report = await checkedAndHalted(staging).catch((error) => {
-      const cause = messageOf(error).replace(/^.* cannot be opened as a ledger: (.*)\. Run .*$/, '$1');
-      throw new InputError(`${file} is not a sound backup, and nothing was changed: ${cause}`);
-    });
+    const report = await openLedger(staging)
+      .then((ledger) => checkedAndDistrusted(installation, ledger))
+      .catch((error) => {
+        const cause = messageOf(error).replace(/^.* cannot be opened as a ledger: (.*)\. Run .*$/, '$1');
+        throw new InputError(`${file} is not a sound backup, and nothing was changed: ${cause}`);
+      });
     const current = ledgerFile(stateDir);
     const replaced = existsSync(current) ? `${current}.replaced-${Date.now()}` : undefined;
     for (const suffix of ['-wal', '-shm', '']) {
@@ -69,17 +76,29 @@ export async function restore(folder: string, file: string): Promise<Audit & { r
   }
 }
 
-async function checkedAndHalted(folder: string): Promise<Audit> {
-  const ledger = await openLedger(folder);
+/** On Postgres `pg_restore` has put the backup in place, and this does the rest. */
+export async function distrustRestored(folder: string): Promise<Audit> {
+  const installation = readInstallation(folder);
+  if (!installation.config.ledger) throw new InputError('Name the backup: `belay restore FILE`.');
+  return checkedAndDistrusted(installation, await (await import('./offline.ts')).openIdleLedger(installation));
+}
+
+/** Whatever was taken away since the backup cannot be known, so all that could have been is taken away. */
+async function checkedAndDistrusted({ config }: Installation, ledger: Ledger): Promise<Audit> {
   try {
     const report = await audit(ledger);
-    if (!report.ok || report.entries === 0) throw new Error(report.problem ?? 'it holds no entries');
-    const reason = 'halted, because the ledger was restored from a backup';
+    if (!report.ok || report.entries === 0) throw new Error(report.problem ?? 'the ledger holds no entries');
+    const by = 'belay restore';
+    const why = 'the ledger was restored from a backup';
+    const reason = `halted, because ${why}`;
     await ledger.write((draft) => {
-      draft.add({ type: 'halt.set', scope: { all: true }, by: 'belay restore', reason, stopped: [] });
+      draft.add({ type: 'halt.set', scope: { all: true }, by, reason, stopped: [] });
       // What they did and were allowed after the backup is not known, so they must not go on, nor put anything back.
       for (const { id: run } of ledger.all('run'))
         draft.add({ type: 'run.closing', run, cause: 'escalated', reason, restore: false });
+      for (const hash of ledger.keys('token')) draft.add({ type: 'token.revoked', hash, by });
+      for (const service of new Set([...ledger.keys('standing'), ...config.services.keys(), CODING]))
+        draft.add({ type: 'trust.lost', service, why });
     });
     return report;
   } finally {

@@ -7,6 +7,7 @@ import { InputError, messageOf } from '../domain/errors.ts';
 import { type EvalOptions, type EvalReport, isTrial } from '../domain/evals.ts';
 import type { Audit } from '../domain/views.ts';
 import { audit } from '../supervisor/ledger/audit.ts';
+import { ledgerFile } from '../supervisor/ledger/sqlite.ts';
 import { Credentials } from './credentials.ts';
 import { evaluate } from './evaluation.ts';
 import { type Installation, prepareFolder, readInstallation } from './installation.ts';
@@ -26,6 +27,10 @@ type Report = (line: string) => void;
 
 /** It asks for nothing that deploying needs. */
 const credentialsOf = ({ config }: Installation) => new Credentials({ ...config, services: new Map() });
+
+/** Refuses if a supervisor has it. */
+export const openIdleLedger = (installation: Installation, options?: { evenIfDamaged: boolean }) =>
+  openInstallationLedger(installation, credentialsOf(installation), NO_WAITING, options);
 
 async function evaluateAlone(installation: Installation, options: EvalOptions, report: Report, needsLedger: boolean) {
   const credentials = credentialsOf(installation);
@@ -73,11 +78,9 @@ export async function evaluateOffline(folder: string, options: EvalOptions, repo
 
 export async function auditOffline(folder: string): Promise<Audit> {
   const installation = readInstallation(folder);
-  if (!installation.config.ledger && !existsSync(join(installation.stateDir, 'ledger.db'))) {
+  if (!installation.config.ledger && !existsSync(ledgerFile(installation.stateDir))) {
     throw new InputError(`There is no ledger in ${folder}. Run this where \`belay up\` runs.`);
   }
-  const ledger = await openInstallationLedger(installation, credentialsOf(installation), NO_WAITING, {
-    evenIfDamaged: true,
-  });
+  const ledger = await openIdleLedger(installation, { evenIfDamaged: true });
   return audit(ledger).finally(() => ledger.close());
 }

@@ -118,5 +118,12 @@ describeWithPostgres('the ledger on a real Postgres', () => {
     );
     await eventually('its processes to go', () => !started.some(isAlive), 4000);
     expect(project.console).toContain('lock is lost');
+
+    // As after pg_restore.
+    expect(await project.json('restore')).toMatchObject({ ok: true });
+    const ledger = await openPostgresLedger(url, { onStandby() {}, onLost() {} });
+    onTestFinished(() => ledger.close());
+    expect(ledger.all('halt')).toMatchObject([{ scope: { all: true } }]);
+    expect(ledger.get('standing', 'shop').setback).toContain('backup');
   });
 });

@@ -8,10 +8,12 @@ import { describeWithTemporal, start } from '../support/start.js';
 
 describeWithTemporal('stored data', () => {
   test('a damaged or newer ledger is refused untouched, a backup brings it back, and old files are pruned', async () => {
-    const project = await start({ settings: { logs: { megabytes: 1 } } });
+    const project = await start({ settings: { logs: { megabytes: 1 }, people: { lead: { roles: ['approve'] } } } });
     const state = join(project.folder, '.belay');
     const file = join(state, 'ledger.db');
     const before = await project.ended(project.merge());
+    await project.api('/tokens', { person: 'lead' });
+    expect(await project.api('/tokens')).toHaveLength(1);
     const deploy = project.pauseAt('deploy', '[ "$BELAY_ENVIRONMENT" = production ]');
     const sha = project.merge();
     await deploy.reached();
@@ -60,9 +62,13 @@ describeWithTemporal('stored data', () => {
     expect(await project.ended(sha)).toMatchObject({ status: 'escalated', reason: expect.stringContaining('backup') });
     expect(await project.ended(before.sha)).toEqual(before);
     expect([project.running('production'), (await project.api('/status'))[0].halt.scope]).toEqual([sha, { all: true }]);
+    expect(await project.api('/tokens')).toEqual([]);
+    expect(await project.api('/trust')).toMatchObject([
+      { effective: 'hitl', record: 0, lacks: [expect.stringContaining('backup')] },
+    ]);
     await project.belay('adopt', '--service', 'shop');
     await project.belay('resume', '--all');
-    expect(await project.ended(project.merge())).toMatchObject({ status: 'released' });
+    expect(await project.approveAll(project.merge())).toMatchObject({ status: 'released' });
 
     await eventually('the pruning', () => !doomed.some(existsSync));
     expect(kept.filter(existsSync)).toEqual(kept);
