@@ -47,7 +47,7 @@ export async function readReport(
 }
 
 export function commandSmoke(
-  shell: Shell,
+  shell: Pick<Shell, 'run' | 'secrets'>,
   service: ServiceConfig,
   environment: EnvironmentConfig,
   smoke: Smoke,
