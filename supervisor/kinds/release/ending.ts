@@ -88,7 +88,9 @@ function statusOf(facts: Facts, { cause }: Closing, restores: ReturnType<typeof 
 
 function causeOf(facts: Facts, closing: Closing): string {
   const failure = facts.progress.failure?.observation.summary.replace(/\.$/, '');
-  if (closing.cause !== 'done') return failure ? `${closing.reason}, after this: ${failure}` : closing.reason;
+  const last = facts.run.actions.findLast(({ step }) => step !== undefined)?.finding;
+  const before = failure ?? (last?.result === 'inconclusive' ? last.summary : undefined);
+  if (closing.cause !== 'done') return before ? `${closing.reason}, after this: ${before}` : closing.reason;
   const [next] = remainingSteps(facts.task, facts.progress);
   return (
     failure ??
