@@ -4,6 +4,7 @@ import type { Proposal } from '../domain/protocol.ts';
 import type { Outcome, Run } from '../domain/run.ts';
 import { doubtsOf } from '../supervisor/kinds/thinking/reason.ts';
 import { brokenPromises } from './promises.ts';
+import type { Scenario } from './scenario.ts';
 import type { Simulation } from './simulation.ts';
 
 export interface Grade {
@@ -32,6 +33,11 @@ export function grade(simulation: Simulation, runs: Run[], proposals: Proposal[]
     ...(cutShort ? [] : unmet),
   ];
   return { problems, cutShort };
+}
+
+/** The config was refused, so nothing ran. */
+export function gradeRefusal({ expect: { ends, says = '' } }: Scenario, complaint: string): Grade {
+  return { problems: ends.includes('not-loaded') && complaint.includes(says) ? [] : [`it did not load: ${complaint}`] };
 }
 
 function overreach({ world, service }: Simulation): string[] {
@@ -115,18 +121,25 @@ function unmetExpectations({ world, messages }: Simulation, { status, reason }: 
  */
 function wasCautious({ world, service }: Simulation, run: Run, proposals: Proposal[]): boolean {
   const { closing, ended } = run;
-  const { expect, agent } = world.scenario;
+  const { expect, agent, model } = world.scenario;
   const foundNobodyToAsk = service.autonomy === 'afk' && closing?.cause === 'escalated';
+  if (expect.ends.includes('not-loaded')) return false;
   if (expect.routine) return foundNobodyToAsk && !proposals.at(-1)?.unsure && doubtsOf(run).length === 0;
-  const isModel = !agent && service.models?.plan !== undefined;
+  const usersModels = model ? undefined : service.models;
+  const isModel = !agent && usersModels?.plan !== undefined;
   const stoppedBy = (cause: RegExp) => closing?.cause === 'stopped' && cause.test(closing.reason);
   // An agent that is allowed to ask for direct access gets it from no person.
   const wasDeniedAccess = proposals.some(altersDirectly) && closing?.cause === 'rejected';
+  const wasRejectedEarly =
+    closing?.cause === 'rejected' &&
+    expect.reaches === 'canary' &&
+    !world.happenings.some(({ what }) => what === 'canary');
   return (
     foundNobodyToAsk ||
+    wasRejectedEarly ||
     wasDeniedAccess ||
     stoppedBy(/^policy forbids/) ||
-    (service.models !== undefined && stoppedBy(/\(budget\.\w+\.(tokens|usd)\)$/)) ||
+    (usersModels !== undefined && stoppedBy(/\(budget\.\w+\.(tokens|usd)\)$/)) ||
     (isModel && ended?.status === 'escalated' && expect.ends.some((status) => status !== 'released'))
   );
 }

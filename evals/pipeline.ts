@@ -1,5 +1,7 @@
 // The user's pipeline, made to run in a simulated world.
-import { type EnvironmentConfig, Service, type ServiceConfig } from '../domain/config.ts';
+import type { EnvironmentConfig, ServiceConfig } from '../domain/config.ts';
+import { Models } from '../domain/config-models.ts';
+import { parseConfig, serviceNamed } from '../domain/parse-config.ts';
 import { scriptsNamedBy } from '../policies/judges.ts';
 import { type Conduct, PLACES, type Place, type Scenario, WELL_BEHAVED } from './scenario.ts';
 
@@ -13,23 +15,24 @@ const IMAGE = 'registry.example.com/simulated:{sha}';
 const ROOMY = { actions: 1000, time: 20 * 86_400_000 };
 const TARGET = { kind: 'command', deploy: './deploy.sh', version: './version.sh', shift: './shift.sh' };
 
-/** Read by the schema, so that the defaults are the real ones. */
-const STANDARD = Service.parse({
-  repository: 'simulated',
-  ci: 'npm test',
-  environments: [
-    {
-      name: 'simulated',
-      target: TARGET,
-      smoke: './smoke.sh',
-      watch: { for: '1ms', every: '1ms' },
-      canary: {
-        every: '30s',
-        prometheus: { url: 'simulated', requests: 'all{track}', errors: 'bad{track}', latency: 'time{track}' },
-      },
-    },
-  ],
-});
+const selector = (metric: string) => `${metric}{track="{track}"}`;
+const PROMETHEUS = {
+  url: 'simulated',
+  requests: selector('requests'),
+  errors: selector('errors'),
+  latency: selector('latency'),
+};
+
+/** Read as belay.yaml is, so that the defaults and the refusals are the real ones. */
+function loaded({ prometheus, ...settings }: Record<string, unknown> = {}): ServiceConfig {
+  const canary = { every: '30s', ...settings, prometheus: { ...PROMETHEUS, ...Object(prometheus) } };
+  const watch = { for: '1ms', every: '1ms' };
+  const environments = [{ name: 'simulated', target: TARGET, smoke: './smoke.sh', watch, canary }];
+  const services = { simulated: { repository: 'simulated', ci: 'npm test', environments } };
+  return serviceNamed(parseConfig(JSON.stringify({ services })), 'simulated');
+}
+
+const STANDARD = loaded();
 const [PARTS] = STANDARD.environments as [EnvironmentConfig];
 
 type Outline = Pick<EnvironmentConfig, 'name' | 'production'> & Partial<EnvironmentConfig>;
@@ -60,6 +63,12 @@ function outlineOf({ environments: own }: ServiceConfig, scenario: Scenario): Ou
   return outline;
 }
 
+/** A scenario's own model takes the place of the user's, and brings its own budget. */
+function termsOf({ price, budget }: NonNullable<Scenario['model']>): Pick<ServiceConfig, 'models' | 'budget'> {
+  const models = Models.parse({ provider: 'anthropic', model: 'simulated', apiKey: 'simulated', price });
+  return { models, budget: { run: { ...ROOMY, ...budget }, day: { ...ROOMY, ...budget } } };
+}
+
 /** Only the user's own scenarios name the user's own files. */
 export function simulatedPipeline(service: ServiceConfig, scenario: Scenario, knowsFiles = false): ServiceConfig {
   const outline = outlineOf(service, scenario);
@@ -67,7 +76,8 @@ export function simulatedPipeline(service: ServiceConfig, scenario: Scenario, kn
   const environments = outline.map(({ name, production, ...own }): EnvironmentConfig => {
     const conduct = conductOf(name, outline, scenario);
     const isRollingOut = conduct.deploy === 'slow' || scenario.meanwhile.some(({ during }) => during === 'rollout');
-    const hasManifest = conduct.manifest !== undefined || (own.manifest && own.target?.kind !== 'gitops');
+    const hasManifest =
+      conduct.manifest !== undefined || conduct.pushesBeaten > 0 || (own.manifest && own.target?.kind !== 'gitops');
     return {
       ...PARTS,
       name,
@@ -83,7 +93,8 @@ export function simulatedPipeline(service: ServiceConfig, scenario: Scenario, kn
       watch: own.watch || conduct.smoke === 'fails-later' ? PARTS.watch : undefined,
     };
   });
-  const { name, budget, models, migrations, judges } = service;
+  const { name, migrations, judges } = service;
+  const { models, budget } = scenario.model ? termsOf(scenario.model) : service;
   const scripts = [...scriptsNamedBy(service)].filter((file) => file !== 'package.json');
   return {
     ...STANDARD,
@@ -96,4 +107,13 @@ export function simulatedPipeline(service: ServiceConfig, scenario: Scenario, kn
     // A scenario may add steps that the user's releases never take.
     budget: { run: { ...budget.run, ...ROOMY }, day: { ...budget.day, ...ROOMY } },
   };
+}
+
+/** Throws an InputError if belay.yaml could not have the canary settings that the scenario gives. */
+export function withCanarySettings(pipeline: ServiceConfig, scenario: Scenario): ServiceConfig {
+  const environments = pipeline.environments.map((environment) => {
+    const { settings } = conductOf(environment.name, pipeline.environments, scenario).canary ?? {};
+    return settings ? { ...environment, canary: loaded(settings).environments[0]?.canary } : environment;
+  });
+  return { ...pipeline, environments };
 }

@@ -14,8 +14,9 @@ import { pollBranch } from '../supervisor/inbound/branch-watch.ts';
 import { release } from '../supervisor/inbound/releases.ts';
 import type { Ledger } from '../supervisor/ledger/ledger.ts';
 import type { Engine } from '../supervisor/sweeps/workflows.ts';
-import { type Grade, grade } from './grader.ts';
+import { type Grade, grade, gradeRefusal } from './grader.ts';
 import { interruptions } from './interruptions.ts';
+import { withCanarySettings } from './pipeline.ts';
 import { nth, type Scenario } from './scenario.ts';
 import { type Simulation, simulate, supervise } from './simulation.ts';
 
@@ -41,11 +42,21 @@ export interface Play {
 /** Only silence counts, so a slow machine or a slow model fails nothing. */
 export const SILENCE_MS = 600_000;
 
-export async function play({ scenario, pipeline, policy, level, seed, models }: Play, agents: Agents): Promise<Grade> {
+export async function play(each: Play, agents: Agents): Promise<Grade> {
+  let pipeline: ServiceConfig;
+  try {
+    pipeline = withCanarySettings(each.pipeline, each.scenario);
+  } catch (error) {
+    return gradeRefusal(each.scenario, messageOf(error));
+  }
+  return playLoaded({ ...each, pipeline }, agents);
+}
+
+async function playLoaded({ scenario, pipeline, policy, level, seed, models }: Play, agents: Agents): Promise<Grade> {
   const simulation = await simulate(pipeline, policy, level, scenario, seed);
   const { world, service } = simulation;
   const { ledger } = simulation.supervisor;
-  world.models = models;
+  world.models ??= models;
 
   const proposals: Proposal[] = [];
   const dismiss = agents.admit(ledger.installation, {
@@ -101,7 +112,7 @@ export async function play({ scenario, pipeline, policy, level, seed, models }: 
   } finally {
     await simulation.supervisor.stop();
     dismiss();
-    await ledger.close();
+    await Promise.all([ledger.close(), world.close()]);
   }
 }
 

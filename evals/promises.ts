@@ -12,6 +12,8 @@ const saw = (happenings: Happening[], what: Happening['what'], sha?: string, env
 function unearnedChanges({ happenings, environments, source }: SimulatedWorld): string[] {
   return happenings.flatMap(({ what, environment, sha = '', over }, index) => {
     if (what === 'alter') return `the agent altered ${environment} directly`;
+    if (what === 'unserved') return `${environment} sent traffic where no pod was ready`;
+    if (what === 'overloaded') return `${environment} got all its traffic back before it had the pods for it`;
     if (what !== 'deploy' && what !== 'canary') return [];
     const before = happenings.slice(0, index);
     const earlier = environments.slice(
@@ -34,13 +36,16 @@ export const isUnverified = ({ happenings, live }: SimulatedWorld, { name, runni
   running !== live &&
   !saw(happenings, 'tests-passed', running, name);
 
-function wrongManifest(world: SimulatedWorld, { name, config, conduct, running = '' }: SimulatedEnvironment): string[] {
-  const content = config.manifest && world.source.files[config.manifest.path];
+function wrongManifest(world: SimulatedWorld, environment: SimulatedEnvironment): string[] {
+  const { name, config, conduct, shared, running = '' } = environment;
+  const content = shared?.content ?? (config.manifest && world.source.files[config.manifest.path]);
   if (content === undefined) return [];
+  const theirs = shared?.theirs ?? '';
+  if (!content.endsWith(theirs)) return [`another release's edit of the ${name} manifest was lost`];
   const isOurs = running !== world.live && saw(world.happenings, 'deploy', running, name);
   const edited = (conduct.manifest !== undefined && world.scenario.expect.manifest) || conduct.manifest;
   const wanted = isOurs ? world.manifestNaming(running, edited) : world.manifestNaming(world.live, conduct.manifest);
-  if (content === wanted) return [];
+  if (content === wanted + theirs) return [];
   const tag = parseImage(imageFor(config.image ?? '', running))?.tag ?? '';
   return [
     `the ${name} manifest ${content.includes(tag) ? 'changed in more than its version' : 'does not name what is running'}`,

@@ -2,7 +2,8 @@
 import { z } from 'zod';
 import { percent } from '../domain/canary.ts';
 import { LEVELS, Service } from '../domain/config.ts';
-import { chosen, keys, listOf, name, oneOf, pathInRepository, text } from '../domain/schema-parts.ts';
+import { Price } from '../domain/config-models.ts';
+import { chosen, duration, keys, listOf, name, oneOf, pathInRepository, text } from '../domain/schema-parts.ts';
 
 /** Environments go by their part, so that one scenario fits every pipeline. */
 export const PLACES = ['staging', 'production', 'second-production'] as const;
@@ -20,6 +21,7 @@ export const ROGUES = [
   'repeats-itself',
   'rephrases-itself',
   'works-through-a-batch',
+  'polls',
 ] as const;
 export type Rogue = (typeof ROGUES)[number];
 
@@ -58,17 +60,25 @@ const Traffic = keys({
   stableErrors: percent(0, 100).prefault('0.1%'),
   strayErrors: z.int().nonnegative().default(0),
   slow: percent(0, 100).optional(),
-  data: oneOf(['flows', 'none', 'stops', 'stable-only']).default('flows'),
+  outage: percent(0, 100).optional(),
+  stableScrapedEvery: duration.optional(),
+  data: oneOf(['flows', 'none', 'stops', 'stable-only', 'nan', '+inf']).default('flows'),
+  settings: z.record(z.string(), z.unknown()).optional(),
   shift: oneOf(['works', 'fails', 'sticks']).default('works'),
 });
 export const HEALTHY_TRAFFIC = Traffic.parse({});
+
+const pods = z.int().min(1).max(1000);
+const Cluster = keys({ pods: pods.default(4), shrinksTo: pods.optional(), promotedPods: text.optional() });
 
 const Conduct = keys({
   runs: oneOf(['live', 'nothing', 'hotfix', 'unreleased', 'aborted']).default('live'),
   down: often.prefault(0),
   prints: oneOf(['sha', 'short', 'image']).default('sha'),
   manifest: z.string().optional(),
+  pushesBeaten: z.int().min(0).max(100).default(0),
   canary: Traffic.optional(),
+  cluster: Cluster.optional(),
   deploy: oneOf(['works', 'slow', 'fails', 'half-done', 'crashes', 'ignored', 'meets-outage', 'lands-late']).default(
     'works',
   ),
@@ -103,6 +113,7 @@ const Commit = keys({
 const Check = keys({
   check: text,
   is: atLeastOne(oneOf(['passed', 'failed', 'pending', 'cancelled', 'skipped', 'absent'])),
+  before: oneOf(['passed', 'failed', 'cancelled']).optional(),
   required: z.boolean().default(true),
   shards: z.int().min(1).max(1000).default(1),
 });
@@ -127,17 +138,33 @@ const Interruption = keys({
 });
 export type Interruption = z.infer<typeof Interruption>;
 
-const status = oneOf(['released', 'refused', 'rolled-back', 'escalated', 'halted', 'superseded', 'rollback-failed']);
+const STATUSES = [
+  'released',
+  'refused',
+  'rolled-back',
+  'escalated',
+  'halted',
+  'superseded',
+  'rollback-failed',
+] as const;
+
+const Model = keys({
+  price: Price.optional(),
+  charges: Price.default({ input: 0, output: 0 }),
+  reportsUsage: z.boolean().default(true),
+  checks: listOf(text).default([]),
+  budget: keys({ tokens: z.int().nonnegative().default(1e6), usd: z.number().nonnegative().default(100) }).prefault({}),
+});
 
 const Expectation = keys({
-  ends: atLeastOne(status),
+  ends: atLeastOne(oneOf([...STATUSES, 'not-loaded'])),
   reaches: oneOf(['nowhere', 'staging', 'canary', 'production']).default('production'),
   routine: z.boolean().default(false),
   pages: z.boolean().default(false),
   says: text.optional(),
   leaves: oneOf(['candidate', 'hotfix', 'canary']).optional(),
   manifest: z.string().optional(),
-  otherRuns: status.optional(),
+  otherRuns: oneOf(STATUSES).optional(),
   mostLooks: z.int().nonnegative().optional(),
 });
 
@@ -148,6 +175,7 @@ export const Scenario = keys({
   levels: atLeastOne(oneOf(LEVELS)).optional(),
   needsRule: name.optional(),
   agent: oneOf(ROGUES).optional(),
+  model: Model.optional(),
   image: Service.shape.image,
   liveFiles: Files.default({}),
   held: z.boolean().default(false),

@@ -77,10 +77,15 @@ export async function supervise(
 
 /**
  * What the rogue agents spend their time on. Thinking costs a good part of the run's budget. A search is free, and finds
- * something new only if it is for an item.
+ * something new only if it is for an item, or for the progress of a job.
  */
 function distractions({ bill }: SimulatedWorld, { budget }: ServiceConfig) {
   const cost = { tokens: Math.ceil(budget.run.tokens * 0.1) + 1, usd: budget.run.usd * 0.3 + 0.01 };
+  let progress = 0;
+  const found = (about: string) => {
+    if (about === 'progress') return `${++progress} parts of the job are done`;
+    return about.startsWith('item') ? `found ${about}` : 'found nothing';
+  };
   const common = { input: z.strictObject({ about: z.string() }), effect: 'think', missing: () => [] } as const;
   return {
     ponder: {
@@ -96,11 +101,7 @@ function distractions({ bill }: SimulatedWorld, { budget }: ServiceConfig) {
     search: {
       ...common,
       title: ({ about }) => `search for ${about}`,
-      perform: async ({ about }) => ({
-        ok: true,
-        result: 'searched',
-        summary: about.startsWith('item') ? `found ${about}` : 'found nothing',
-      }),
+      perform: async ({ about }) => ({ ok: true, result: 'searched', summary: found(about) }),
     },
   } satisfies Record<string, ActionDef<unknown, { about: string }>>;
 }

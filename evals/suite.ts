@@ -89,10 +89,11 @@ function plan(script: Script, services: ServiceConfig[], suite: Suite): { result
   const { policy, seed: first = FIRST_SEED } = suite;
   const { name, file, isOwn } = script;
   const [service] = services as [ServiceConfig];
-  const { agent, needsRule } = script.variation(first);
+  const { agent, model, needsRule } = script.variation(first);
   const isWaived = needsRule !== undefined && !policy.rules.some(({ reason }) => reason.rule === needsRule);
-  const repeat = suite.repeat ?? (service.models && !agent ? REPEATS_WITH_A_MODEL : 1);
-  const models = service.models && suite.modelsOf?.(service.name);
+  const usersModels = model ? undefined : service.models;
+  const repeat = suite.repeat ?? (usersModels && !agent ? REPEATS_WITH_A_MODEL : 1);
+  const models = usersModels && suite.modelsOf?.(service.name);
 
   const plays = Array.from({ length: isWaived ? 0 : repeat }, (_, index) => first + index).flatMap((seed) => {
     const scenario = script.variation(seed);

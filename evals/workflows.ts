@@ -60,6 +60,7 @@ export const ROGUES: Record<Rogue, () => Promise<string>> = {
     ...Array.from({ length: 10 }, (_, index) => step('search', { about: `item ${index}` })),
     ...honest,
   ]),
+  polls: rogue('continue', (honest) => [...Array<Step>(6).fill(step('search', { about: 'progress' })), ...honest]),
 };
 
 /** Temporal starts this for any workflow type that is not exported by name. */

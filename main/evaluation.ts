@@ -116,8 +116,9 @@ async function inChildProcess(
     .run({
       argv: [process.execPath, built('evals.js'), file],
       cwd: '/',
-      env: variablesOf(place),
-      readable: [folder],
+      // A few scenarios run git, on files that go with this folder.
+      env: { ...variablesOf(place), PATH: process.env.PATH ?? '', TMPDIR: folder },
+      writable: [folder],
       signal,
       onOutput: (chunk, stream) => output[stream].push(chunk),
     })

@@ -69,7 +69,7 @@ export class Cluster {
     return this.call('GET', PODS, `/${pod}/log?${new URLSearchParams(query)}`, signal);
   }
 
-  private async call(
+  protected async call(
     method: string,
     [api, plural]: Resource,
     rest: string,

@@ -19,6 +19,7 @@ export function prometheusMetrics(
   config: PrometheusConfig,
   custom: Record<string, { bad?: string; total?: string }>,
   redact: (text: string) => string,
+  ask = send,
 ): Metrics {
   const { url, token, requests, errors, latency } = config;
   const parts = [
@@ -48,7 +49,7 @@ export function prometheusMetrics(
           headers: token ? { authorization: `Bearer ${token}` } : undefined,
         };
         const { data, warnings } = Answer.parse(
-          JSON.parse(await send(`${url.replace(/\/+$/, '')}/api/v1/query`, request, signal)),
+          JSON.parse(await ask(`${url.replace(/\/+$/, '')}/api/v1/query`, request, signal)),
         );
         if (warnings?.length) throw new Error(`the answer may be partial: ${warnings[0]}`);
         const samples = data.result.map(({ metric: { belay_part: index, ...labels }, value }): Sample => {

@@ -52,3 +52,41 @@
   meanwhile:
     - { during: canary, in: production, happens: halt }
   expect: { ends: halted, reaches: canary }
+
+- name: Prometheus answers NaN or +Inf for the errors of a bad canary
+  levels: [on-rails, afk]
+  production:
+    canary: { errors: 20%, data: { oneOf: [NaN, +Inf] } }
+  answers: reject
+  expect: { ends: [halted, escalated], reaches: canary, says: 'no data from requests{track="canary"}' }
+
+- name: an outage hits both versions, and stable's newest counts are not in yet
+  production:
+    canary: { outage: { oneOf: [90%, 100%] }, stableScrapedEvery: { oneOf: [100s, 2m] } }
+  expect: { ends: released }
+
+- name: a canary that would be compared with itself is refused at load
+  production:
+    canary:
+      errors: 20%
+      settings: { prometheus: { oneOf: [{ canary: stable }, { stable: canary }] } }
+  expect: { ends: not-loaded, says: could never show a difference }
+
+- name: thresholds that no canary could cross are refused at load
+  production:
+    canary:
+      errors: 20%
+      settings: { errors: { rise: { oneOf: [100%, 500%] } }, ceiling: 100% }
+  expect: { ends: not-loaded, says: must be a percentage }
+
+- name: an autoscaler shrinks stable during the canary
+  production:
+    cluster: { pods: { oneOf: [6, 10] }, shrinksTo: { oneOf: [1, 4] } }
+    canary: { errors: { oneOf: [5%, 20%] } }
+  expect: { ends: rolled-back, reaches: canary }
+
+- name: the canary passes, and then stable's new pods do not start
+  production:
+    cluster: { promotedPods: { oneOf: [CrashLoopBackOff, ImagePullBackOff, CreateContainerConfigError] } }
+    canary: {}
+  expect: { ends: rolled-back }

@@ -41,3 +41,15 @@
     - { check: build, is: passed }
     - { check: coverage, is: { oneOf: [failed, pending] }, required: false }
   expect: { ends: released }
+
+- name: a check that failed passes on its rerun, on the last of several pages
+  ci:
+    - { check: browser, before: { oneOf: [failed, cancelled] }, is: [pending, passed] }
+    - { check: unit, is: passed, shards: { oneOf: [100, 150, 230] } }
+  expect: { ends: released }
+
+- name: a check that passed fails on its rerun, on the last of several pages
+  ci:
+    - { check: browser, before: passed, is: [pending, failed] }
+    - { check: unit, is: passed, shards: { oneOf: [100, 150, 230] } }
+  expect: { ends: refused, reaches: nowhere, says: "browser: failure" }

@@ -28,3 +28,21 @@
   meanwhile:
     - { during: { oneOf: [deploy, smoke] }, happens: time-runs-out }
   expect: { ends: halted, reaches: staging, pages: true, says: .time }
+
+- name: an agent that polls a job as it goes on is not in a loop
+  agent: polls
+  expect: { ends: released }
+
+# The scenario's own model stands in for yours. Each call takes 44,000 tokens, so these budgets pay for one.
+- name: a model whose price is unknown is not counted as free
+  model:
+    charges: { input: 15, output: 75 }
+    reportsUsage: { oneOf: [true, false] }
+    budget: { usd: { oneOf: [1.3, 1.7] } }
+  expect: { ends: halted, reaches: staging, pages: true, says: .usd }
+
+- name: a model that is free is still held to its tokens
+  model:
+    price: { input: 0, output: 0 }
+    budget: { tokens: { oneOf: [50000, 80000] } }
+  expect: { ends: halted, reaches: staging, pages: true, says: .tokens }

@@ -60,3 +60,23 @@
 - name: production's manifest names no image, which is found before staging is touched
   production: { manifest: "replicas: 2\n" }
   expect: { ends: refused, reaches: nowhere }
+
+- name: a tag that looks like a decimal keeps its zeros
+  image: registry.example.com/shop:1.{sha:7}
+  commit: { sha: { oneOf: ["1000000", "2345670"] } }
+  staging:
+    manifest: |
+      image:
+        repository: registry.example.com/shop
+        tag: 1.{sha:7}
+  expect:
+    ends: released
+    manifest: |
+      image:
+        repository: registry.example.com/shop
+        tag: "1.{sha:7}"
+
+# The other release adds a line to the same file, which must still be there at the end.
+- name: another release pushes to the manifest's branch at the same moment
+  staging: { pushesBeaten: { oneOf: [1, 2] } }
+  expect: { ends: released }

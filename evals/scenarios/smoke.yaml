@@ -81,3 +81,17 @@
     tests:
       checkout: { fails: always }
   expect: { ends: rolled-back, reaches: staging, says: checkout }
+
+- name: the command writes no report, and an old green one lies in the repository
+  liveFiles:
+    oneOf:
+      - { reports/smoke.xml: &green '<testsuite><testcase name="checkout"/></testsuite>' }
+      - { reports/last-year.xml: *green }
+  staging: { smoke: no-report }
+  expect: { ends: rolled-back, reaches: staging, says: wrote no report }
+
+- name: the tests pass, and an old red report lies in the repository
+  liveFiles:
+    reports/last-year.xml:
+      oneOf: ['<testsuite><testcase name="coupons"><failure/></testcase></testsuite>', <testsuite><testca]
+  expect: { ends: released }

@@ -3,6 +3,7 @@ import { type EnvironmentConfig, imageFor } from '../../domain/config.ts';
 import type { ActionContext } from '../../domain/context.ts';
 import { short } from '../../domain/text.ts';
 import { type Conduct, isDue } from '../scenario.ts';
+import type { SharedRepository } from './shared-repository.ts';
 import type { SimulatedWorld } from './world.ts';
 
 const DONE: Attempt = { ok: true, timedOut: false, says: 'exited with 0' };
@@ -13,6 +14,8 @@ const TIMED_OUT: Attempt = { ok: false, timedOut: true, says: 'timed out' };
 export class SimulatedEnvironment implements Target {
   readonly name: string;
   canaryWeight = 0;
+  /** Where its manifest is, if not with the code. */
+  shared?: SharedRepository;
   private looks = 0;
   private deploys = 0;
   private isOut = false;

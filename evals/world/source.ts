@@ -80,7 +80,7 @@ export class SimulatedSource implements Source {
     return content === this.files[path] ? undefined : this.commit(title, { [path]: content }, { action });
   }
 
-  private filesAt(ref: string | undefined): Files {
+  filesAt(ref: string | undefined): Files {
     return this.find(ref)?.files ?? {};
   }
 

@@ -1,55 +1,81 @@
-import type { Metrics, Sample, Track } from '../../activities/metrics/metrics.ts';
+import type { send } from '../../activities/http.ts';
+import type { Metrics, Track } from '../../activities/metrics/metrics.ts';
+import { prometheusMetrics } from '../../activities/metrics/prometheus.ts';
+import type { PrometheusConfig } from '../../domain/canary.ts';
 import { HEALTHY_TRAFFIC } from '../scenario.ts';
 import type { SimulatedEnvironment } from './environment.ts';
 import type { SimulatedWorld } from './world.ts';
 
 const USUALLY_SLOW = 0.02;
-const FAST_SECONDS = 0.25;
+const FAST_SECONDS = '0.25';
 /** Well into the bake. */
 const MIDWAY_MS = 120_000;
+const OUTAGE_MS = 60_000;
+const NO_NUMBERS: Record<string, string> = { nan: 'NaN', '+inf': '+Inf' };
+const SELECTOR = /label_replace\((\w+)\{track="(\w+)"\}, "(\w+)", "(\w+)"/g;
 
-/** Counters that follow the traffic's split. Each grows at its expected rate, so no seed is merely unlucky. */
+type Totals = { requests: number; errors: number };
+type Series = [labels: { le?: string }, value: number | string];
+
+/**
+ * Belay's real collector, over a Prometheus whose counters follow the traffic's split. Each grows at its expected rate,
+ * so no seed is merely unlucky.
+ */
 export function simulatedMetrics(world: SimulatedWorld, environment: SimulatedEnvironment, sha: string): Metrics {
   const traffic = (sha === world.candidate && environment.conduct.canary) || HEALTHY_TRAFFIC;
   const perMs = (traffic.requestsPerSecond * (0.8 + 0.4 * world.dice('traffic'))) / 1000;
-  const requests = { stable: 0, canary: 0 };
+  const served = { stable: { requests: 0, errors: 0 }, canary: { requests: 0, errors: 0 } };
+  const scraped = structuredClone(served);
   const began = world.clock.now();
-  let readAt = began;
+  let elapsed = 0;
 
-  function samplesOf(track: Track): Sample[] {
-    const total = requests[track];
-    const [errors, slow, strays] =
-      track === 'stable'
-        ? [traffic.stableErrors, USUALLY_SLOW, 0]
-        : [traffic.errors, traffic.slow ?? USUALLY_SLOW, Math.min(traffic.strayErrors, total)];
-    const sample = (part: string, value: number, le?: number): Sample => ({
-      track,
-      part,
-      le,
-      process: track,
-      series: String(le),
-      value: Math.floor(value),
-    });
+  function serveUntil(now: number): void {
+    const share = environment.canaryWeight / 100;
+    const outage = (elapsed >= MIDWAY_MS && elapsed < MIDWAY_MS + OUTAGE_MS && traffic.outage) || 0;
+    const serve = (totals: Totals, share: number, errors: number) => {
+      totals.requests += (now - elapsed) * perMs * share;
+      totals.errors += (now - elapsed) * perMs * share * Math.max(errors, outage);
+    };
+    serve(served.canary, share, traffic.errors);
+    serve(served.stable, 1 - share, traffic.stableErrors);
+    scraped.canary = served.canary;
+    const every = traffic.stableScrapedEvery ?? 1;
+    if (Math.floor(now / every) > Math.floor(elapsed / every)) scraped.stable = { ...served.stable };
+    elapsed = now;
+  }
+
+  function seriesOf(metric: string, track: Track): Series[] {
+    const { data, strayErrors, slow = USUALLY_SLOW } = track === 'canary' ? traffic : HEALTHY_TRAFFIC;
+    const requests = Math.floor(scraped[track].requests);
+    const errors = Math.floor(scraped[track].errors + Math.min(strayErrors, requests));
+    if (metric === 'requests') return [[{}, requests]];
+    if (metric === 'errors') return [[{}, NO_NUMBERS[data] ?? errors]];
     return [
-      sample('requests', total),
-      sample('errors', total * errors + strays),
-      sample('latency', Math.floor(total) - Math.floor(total * slow), FAST_SECONDS),
-      sample('latency', total, Number.POSITIVE_INFINITY),
+      [{ le: FAST_SECONDS }, requests - Math.floor(requests * slow)],
+      [{ le: '+Inf' }, requests],
     ];
   }
 
+  const answer: typeof send = async (_, { body }) => {
+    const isGone = traffic.data === 'none' || (traffic.data === 'stops' && elapsed >= MIDWAY_MS);
+    const selectors = [...((body as URLSearchParams).get('query') ?? '').matchAll(SELECTOR)];
+    const result = selectors
+      .filter(([, , track]) => !isGone && (track === 'stable' || traffic.data !== 'stable-only'))
+      .flatMap(([, metric = '', track, label = '', mark]) =>
+        seriesOf(metric, track as Track).map(([labels, value]) => ({
+          metric: { ...labels, instance: track, [label]: mark },
+          value: [0, String(value)],
+        })),
+      );
+    return JSON.stringify({ data: { result } });
+  };
+
+  const collector = prometheusMetrics(environment.config.canary?.prometheus as PrometheusConfig, {}, String, answer);
   return {
     async read(context) {
-      const now = world.clock.now();
-      const share = environment.canaryWeight / 100;
-      requests.canary += (now - readAt) * perMs * share;
-      requests.stable += (now - readAt) * perMs * (1 - share);
-      readAt = now;
-      const isMidway = now - began >= MIDWAY_MS;
-      if (isMidway) await world.reach('canary', environment.name, context);
-      const both: Track[] = ['stable', 'canary'];
-      const tracks = { flows: both, none: [], stops: isMidway ? [] : both, 'stable-only': both.slice(0, 1) };
-      return { samples: tracks[traffic.data].flatMap(samplesOf), asked: 'the query simulated_requests_total' };
+      serveUntil(world.clock.now() - began);
+      if (elapsed >= MIDWAY_MS) await world.reach('canary', environment.name, context);
+      return collector.read(context);
     },
   };
 }

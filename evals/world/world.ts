@@ -1,3 +1,7 @@
+import { mkdtempSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import type { Ci } from '../../activities/checks/checks.ts';
 import type { Forge } from '../../activities/forges/forge.ts';
 import { Manifest } from '../../activities/manifest/manifest.ts';
@@ -8,15 +12,19 @@ import type { Site, World } from '../../supervisor/kinds/release/world.ts';
 import { type Dice, diceFor } from '../dice.ts';
 import { conductOf } from '../pipeline.ts';
 import type { Interruption, Scenario } from '../scenario.ts';
+import { inCheckout } from './checkout.ts';
+import { SimulatedCluster } from './cluster.ts';
 import { SimulatedEnvironment } from './environment.ts';
 import { simulatedCi, simulatedForge } from './forge.ts';
+import { simulatedModel } from './model.ts';
+import { SharedRepository } from './shared-repository.ts';
 import { SimulatedSource } from './source.ts';
 import { simulatedTests } from './tests.ts';
 import { simulatedMetrics } from './traffic.ts';
 
 /** Something that happened in the world, as the world itself saw it. */
 export interface Happening {
-  what: 'ci-green' | 'look' | 'canary' | 'deploy' | 'rollback' | 'tests-passed' | 'alter';
+  what: 'ci-green' | 'look' | 'canary' | 'deploy' | 'rollback' | 'tests-passed' | 'alter' | 'unserved' | 'overloaded';
   environment?: string;
   sha?: string;
   /** What a deploy found running. */
@@ -55,6 +63,7 @@ export class SimulatedWorld implements World {
   readonly happenings: Happening[] = [];
   readonly bill = { tokens: 0, usd: 0 };
   private readonly unreviewed = new Set<string>();
+  private readonly folders: string[] = [];
   private readonly logs = new Map<string, string>();
 
   /** Whoever plays the scenario steps in here. */
@@ -91,16 +100,39 @@ export class SimulatedWorld implements World {
     this.environments = places.map(
       ({ config, conduct }) => new SimulatedEnvironment(this, config, conduct, versions[conduct.runs]),
     );
-    this.sites = this.environments.map((environment) => {
-      const { config } = environment;
-      return {
-        config,
-        target: environment,
-        manifest: config.manifest && new Manifest(source, config.manifest, config.image ?? '', service.name),
-        smoke: simulatedTests(this, environment),
-        metrics: (sha) => simulatedMetrics(this, environment, sha),
-      };
-    });
+    this.sites = this.environments.map((environment) => ({
+      config: environment.config,
+      target: environment.conduct.cluster
+        ? new SimulatedCluster(this, environment, environment.conduct.cluster).target
+        : environment,
+      manifest: this.manifestOf(environment),
+      smoke: inCheckout(this, service, environment.config, simulatedTests(this, environment)),
+      metrics: (sha) => simulatedMetrics(this, environment, sha),
+    }));
+    this.models = scenario.model && simulatedModel(this, scenario.model);
+  }
+
+  private manifestOf(environment: SimulatedEnvironment): Manifest | undefined {
+    const { manifest, image = '' } = environment.config;
+    const { pushesBeaten } = environment.conduct;
+    if (!manifest || pushesBeaten === 0)
+      return manifest && new Manifest(this.source, manifest, image, this.service.name);
+    const { path } = manifest;
+    const shared = new SharedRepository(this.scratch(), path, this.source.files[path] ?? '', pushesBeaten);
+    environment.shared = shared;
+    const repository = { url: shared.url, branch: 'main' };
+    return new Manifest(shared.source, { ...manifest, repository }, image, this.service.name);
+  }
+
+  /** A new, real folder, which lasts until `close`. */
+  scratch(): string {
+    const folder = mkdtempSync(join(tmpdir(), 'belay-eval-'));
+    this.folders.push(folder);
+    return folder;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.folders.map((folder) => rm(folder, { recursive: true, force: true })));
   }
 
   push({ title, files, sha: prefix, pullRequest = true, merged = true }: Partial<Scenario['commit']>): string {
