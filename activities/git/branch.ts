@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
 import { orNothing } from './git.ts';
 import type { Mirror } from './mirror.ts';
 import type { Commit, FileEdit, Source } from './source.ts';
@@ -12,7 +13,7 @@ export const BELAY_IDENTITY = {
   GIT_COMMITTER_EMAIL: BELAY_EMAIL,
 };
 const TRAILER = 'Belay-Action';
-const ANSWERS_KEPT = 1000;
+const ANSWER_BYTES_KEPT = 8 * 2 ** 20;
 const PUSH_ATTEMPTS = 20;
 const FULL_SHA = /^[0-9a-f]{40}$/;
 
@@ -20,8 +21,10 @@ export class Branch implements Source {
   readonly id: string;
   private readonly ref: string;
   private tip?: string;
-  /** Once true, always true. Every environment and every service asks the same. */
-  private readonly ancestry = new Set<string>();
+  private readonly answers = new LRUCache<string, Buffer>({
+    maxSize: ANSWER_BYTES_KEPT,
+    sizeCalculation: (answer, question) => answer.length + question.length,
+  });
 
   constructor(
     readonly mirror: Mirror,
@@ -48,12 +51,7 @@ export class Branch implements Source {
   async isAncestor(older: string, newer: string, signal?: AbortSignal): Promise<boolean> {
     if (older === newer) return true;
     if (!FULL_SHA.test(older) || !FULL_SHA.test(newer)) return false;
-    const pair = `${older} ${newer}`;
-    if (this.ancestry.has(pair)) return true;
-    if (!(await orNothing(this.mirror.git(['merge-base', '--is-ancestor', older, newer], { signal })))) return false;
-    if (this.ancestry.size >= ANSWERS_KEPT) this.ancestry.clear();
-    this.ancestry.add(pair);
-    return true;
+    return !!(await orNothing(this.ask(['merge-base', '--is-ancestor', older, newer], [older, newer], signal)));
   }
 
   async log({ from, to, path, mainLine, most }: Parameters<Source['log']>[0], signal?: AbortSignal): Promise<Commit[]> {
@@ -65,11 +63,12 @@ export class Branch implements Source {
       `--max-count=${most}`,
       ...(mainLine ? ['--first-parent'] : []),
     ];
-    const output = await this.mirror.text(
+    const output = await this.ask(
       ['log', ...options, to, ...(from ? [`^${from}`] : []), '--', ...(path ? [path] : [])],
-      { signal },
+      [from, to],
+      signal,
     );
-    return fields(output).map((record) => {
+    return fields(String(output)).map((record) => {
       const [sha = '', committer, author = '', email = '', title = '', action] = record.split('\n');
       return {
         sha,
@@ -96,15 +95,15 @@ export class Branch implements Source {
       '--name-only',
       '--format=%x01%H',
     ];
-    const records = (await this.mirror.text(['log', ...options, to, `^${from}`, '--'], { signal })).split('\x01');
-    return records
+    return String(await this.ask(['log', ...options, to, `^${from}`, '--'], [from, to], signal))
+      .split('\x01')
       .map((record) => fields(record.replace('\0\n', '\0')))
       .flatMap(([sha = '', ...files]) => (files.some(matches) ? sha : []));
   }
 
   async changedFiles(from: string | undefined, to: string, signal?: AbortSignal): Promise<string[]> {
     const command = from ? ['diff-tree', '--no-renames', from, to] : ['ls-tree', to];
-    return fields(await this.mirror.text(command.toSpliced(1, 0, '-r', '-z', '--name-only'), { signal }));
+    return fields(String(await this.ask(command.toSpliced(1, 0, '-r', '-z', '--name-only'), [from, to], signal)));
   }
 
   diff({ from, to, path }: Parameters<Source['diff']>[0], signal?: AbortSignal): Promise<string> {
@@ -113,7 +112,7 @@ export class Branch implements Source {
 
   async read(commit: string, path: string, signal?: AbortSignal): Promise<Uint8Array | undefined> {
     const entry = await this.entry(commit, path, signal);
-    return entry && this.mirror.git(['cat-file', 'blob', entry.blob], { signal });
+    return entry && this.ask(['cat-file', 'blob', entry.blob], [entry.blob], signal);
   }
 
   commitFile(edit: FileEdit, signal: AbortSignal): Promise<string | undefined> {
@@ -143,6 +142,14 @@ export class Branch implements Source {
     }, signal);
   }
 
+  /** What git says of objects named in full never changes, and every environment and service asks the same. */
+  private async ask(args: string[], objects: (string | undefined)[], signal?: AbortSignal): Promise<Buffer> {
+    const question = args.join('\0');
+    const answer = this.answers.get(question) ?? (await this.mirror.git(args, { signal }));
+    if (objects.every((name) => name === undefined || FULL_SHA.test(name))) this.answers.set(question, answer);
+    return answer;
+  }
+
   private async fetchInTurn(signal?: AbortSignal, everything = false): Promise<string> {
     if (!everything && this.tip && (await this.mirror.isStillAt(this.ref, this.tip))) return this.tip;
     await this.mirror.fetch(everything ? ['refs/heads/*', 'refs/tags/*'] : [this.ref], signal);
@@ -152,7 +159,7 @@ export class Branch implements Source {
   }
 
   private async entry(commit: string, path: string, signal?: AbortSignal) {
-    const listing = await this.mirror.text(['ls-tree', commit, '--', path], { signal });
+    const listing = String(await this.ask(['ls-tree', commit, '--', path], [commit], signal));
     const [, mode, blob] = /^(100644|100755) blob (\w+)\t/.exec(listing) ?? [];
     return mode && blob && !path.endsWith('/') ? { mode, blob } : undefined;
   }

@@ -1,8 +1,12 @@
-import { copyFile, mkdir, rm, writeFile } from 'node:fs/promises';
+import { copyFile, mkdir, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Mirror } from './mirror.ts';
+import { type Seal, seal } from './seal.ts';
 
 export type Store = Pick<Mirror, 'git' | 'gitDir'>;
+
+/** About 2,000 files. Up to there, checking a seal is quicker than starting git to look. */
+const SEALED_INDEX_BYTES = 200_000;
 
 /**
  * A folder that is reset to one commit after another, which touches only the files that differ. Git never runs with
@@ -15,7 +19,7 @@ export class Checkout {
   /** What the `.git` in the tree borrows its objects from. */
   readonly objects: string;
   readonly index: string;
-  private holds?: string;
+  private last?: { sha: string; isIntact?: Seal };
 
   constructor(
     private readonly mirror: Store,
@@ -33,34 +37,39 @@ export class Checkout {
     } catch {
       signal.throwIfAborted();
       // A kill left a lock behind, or a command left folders that cannot be written.
-      this.holds = undefined;
       await removeCheckout(this.folder);
       await this.update(sha, signal);
     }
   }
 
   private async update(sha: string, signal: AbortSignal): Promise<void> {
-    const dotGit = join(this.tree, '.git');
-    const { index } = this;
-    await Promise.all([dotGit, this.scratch].map((folder) => rm(folder, { recursive: true, force: true })));
-    const folders = [this.scratch, join(dotGit, 'objects/info'), join(dotGit, 'refs')];
+    const { tree, scratch, index, last } = this;
+    this.last = undefined;
+    // Most commands leave nothing behind, and one look is quicker than a reset.
+    const isIntact = last?.isIntact?.();
+    const isSame = last?.sha === sha;
+    if (isIntact && isSame) {
+      this.last = last;
+      return;
+    }
+
+    const dotGit = join(tree, '.git');
+    await Promise.all([dotGit, scratch].map((folder) => rm(folder, { recursive: true, force: true })));
+    const folders = [scratch, join(dotGit, 'objects/info'), join(dotGit, 'refs')];
     await Promise.all(folders.map((folder) => mkdir(folder, { recursive: true })));
 
-    const options = { signal, cwd: this.tree, env: { GIT_INDEX_FILE: index, GIT_WORK_TREE: this.tree } };
-    // Most commands leave nothing behind, and one look is quicker than a reset.
+    const options = { signal, cwd: tree, env: { GIT_INDEX_FILE: index, GIT_WORK_TREE: tree } };
     const look = () => this.mirror.git(['ls-files', '--others', '--directory', '--modified'], options);
-    const isClean = this.holds === sha && (await look()).length === 0;
-    this.holds = undefined;
-    if (!isClean) {
-      await this.mirror.git(['clean', '-xdffq'], options);
-      await this.mirror.git(['read-tree', '-u', '--reset', sha], options);
-    }
-    this.holds = sha;
-    await Promise.all([
+    const isClean = isIntact ?? (isSame && (await look()).length === 0);
+    if (!isClean) await this.mirror.git(['clean', '-xdffq'], options);
+    if (!isClean || !isSame) await this.mirror.git(['read-tree', '-u', '--reset', sha], options);
+    const [{ size }] = await Promise.all([
+      stat(index),
       writeFile(join(dotGit, 'HEAD'), `${sha}\n`),
       writeFile(join(dotGit, 'objects/info/alternates'), `${this.objects}\n`),
       copyFile(index, join(dotGit, 'index')),
     ]);
+    this.last = { sha, isIntact: size < SEALED_INDEX_BYTES ? await seal([tree, scratch], this.folder) : undefined };
   }
 }
 
