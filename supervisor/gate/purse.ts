@@ -2,8 +2,9 @@
 import { EventEmitter, once } from 'node:events';
 import type { Cost, Run } from '../../domain/run.ts';
 import type { Ledger } from '../ledger/ledger.ts';
-import { budgetSpent, close } from './checks.ts';
+import { close } from './checks.ts';
 import type { Terms } from './kind.ts';
+import { budgetSpent } from './limits.ts';
 
 /** Call it once. Without a cost the reservation stands. */
 export type Settle = (cost?: Cost) => Promise<void>;

@@ -1,19 +1,16 @@
 import { setImmediate } from 'node:timers/promises';
 import { messageOf } from '../../domain/errors.ts';
-import { FAINT, type Merge, strengthOf } from '../../domain/fleet.ts';
+import type { Merge } from '../../domain/fleet.ts';
 import type { Action } from '../../domain/protocol.ts';
 import type { Run } from '../../domain/run.ts';
 import { DRILLS } from '../../domain/standing.ts';
-import { childrenOf, isOrphan, type Notice, openApproval, openRunsOf } from '../../domain/state.ts';
+import { childrenOf, type Notice, openRunsOf } from '../../domain/state.ts';
 import { short, some } from '../../domain/text.ts';
 import { meritOf } from '../../policies/merit.ts';
-import { isSpotCheck } from '../../policies/review.ts';
-import { budgetSpent, close } from '../gate/checks.ts';
 import { type Flights, SHUTDOWN } from '../gate/flights.ts';
 import type { ActionDef, RunKind, Terms } from '../gate/kind.ts';
 import { INTERRUPTED, type Performer } from '../gate/performer.ts';
 import type { Halts } from '../halt/halts.ts';
-import type { Draft } from '../ledger/draft.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { type Report, Sweep } from './sweep.ts';
 
@@ -56,14 +53,6 @@ export function sweepEndings(parts: Parts, report: Report): Sweep {
             },
           );
       }
-      await ledger.write((draft) => {
-        for (const run of ledger.all('run')) if (!run.closing) closeIfOverdue(parts.terms, draft, run);
-        for (const { about, scope, subject } of ledger
-          .all('finding')
-          .filter((each) => strengthOf(each, draft.now) < FAINT / 10)) {
-          draft.add({ type: 'finding.withdrawn', about, scope, subject });
-        }
-      });
     },
     report,
   );
@@ -85,16 +74,6 @@ const mustFollowAnother = (ledger: Ledger, run: Run): boolean =>
     openRunsOf(ledger, run.service).some(
       (other) => other.closing && other.admittedAt <= run.admittedAt && other !== run && other.trigger !== 'rollback',
     ));
-
-function closeIfOverdue(terms: Terms, draft: Draft, run: Run): void {
-  const approval = openApproval(run);
-  const overtime = run.clockAt !== undefined && budgetSpent(terms, draft, run, draft.now, {});
-  const isExpired = approval && draft.now >= approval.expiresAt;
-  if (isOrphan(draft, run)) close(draft, run, 'halted', `${run.parent} was stopped`);
-  else if (isExpired && isSpotCheck(approval)) draft.add({ type: 'approval.lapsed', run: run.id, id: approval.id });
-  else if (isExpired) close(draft, run, 'escalated', `nobody answered ${approval.id} in time`);
-  else if (overtime) close(draft, run, 'stopped', overtime);
-}
 
 async function end(parts: Parts, id: string, signal: AbortSignal): Promise<void> {
   const { ledger, terms, performer } = parts;
