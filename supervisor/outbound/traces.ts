@@ -4,6 +4,8 @@ import { type Attributes, ROOT_CONTEXT, SpanStatusCode, TraceFlags, trace } from
 import { detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources';
 import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from '@opentelemetry/sdk-trace-base';
 import type { Entry } from '../../domain/events.ts';
+import type { FinalStatus } from '../../domain/run.ts';
+import { toneOf } from '../../domain/views.ts';
 import type { RunNews } from './follow.ts';
 
 interface SpanOf {
@@ -17,6 +19,13 @@ interface SpanOf {
 }
 
 const ROOT = 'run';
+const RESULTS: Partial<Record<FinalStatus, string>> = {
+  released: 'success',
+  completed: 'success',
+  observed: 'success',
+  superseded: 'skip',
+  halted: 'cancellation',
+};
 
 export async function reportTraces(installation: string) {
   const protocol = process.env.OTEL_EXPORTER_OTLP_TRACES_PROTOCOL ?? process.env.OTEL_EXPORTER_OTLP_PROTOCOL;
@@ -102,23 +111,17 @@ function spansEndedBy({ seq, at, event }: Entry, { run, entries }: RunNews): Spa
     case 'approval.decided':
       return [span('supervisor', 'approval', latest(({ type }) => type === 'approval.requested')?.at)];
     case 'run.ended': {
-      const released = event.status === 'released';
+      const result = RESULTS[event.status] ?? 'failure';
       const attributes = {
         'cicd.pipeline.name': run.service,
         'cicd.pipeline.run.id': run.id,
-        'cicd.pipeline.result': released
-          ? 'success'
-          : event.status === 'superseded'
-            ? 'skip'
-            : event.status === 'halted'
-              ? 'cancellation'
-              : 'failure',
+        'cicd.pipeline.result': result,
         'vcs.ref.head.revision': run.sha,
         'belay.status': event.status,
       };
       // A run that was resumed has ended before, and its root has gone out already.
       const endedBefore = latest(({ type }) => type === 'run.ended');
-      const failure = released || event.status === 'superseded' ? undefined : event.reason;
+      const failure = toneOf(event.status) === 'bad' ? event.reason : undefined;
       return [
         span('supervisor', `${run.kind} ${run.service}`, endedBefore?.at ?? run.admittedAt, {
           attributes,
