@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { duration, keys, text } from './schema-parts.ts';
+import { duration, keys, refuse, text } from './schema-parts.ts';
 
 export interface Counts {
   total: number;
@@ -24,8 +24,7 @@ export const percent = (least: number, most: number) =>
   z.unknown().transform((value, context) => {
     const amount = Number(/^(\d*[.,]?\d+) ?%$/.exec(String(value).trim())?.[1]?.replace(',', '.'));
     if (amount >= least && amount <= most) return amount / 100;
-    context.addIssue({ code: 'custom', message: `must be a percentage from ${least}% to ${most}%, with its sign.` });
-    return z.NEVER;
+    return refuse(context, `must be a percentage from ${least}% to ${most}%, with its sign.`);
   });
 
 // Past these bounds no release could be bad, and the gate could not fail.

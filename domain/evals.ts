@@ -47,3 +47,5 @@ export interface EvalReport {
   made?: string;
   scenarios: ScenarioResult[];
 }
+
+export type Evaluator = (options?: EvalOptions) => Promise<EvalReport>;

@@ -89,6 +89,7 @@ export type Mark = 'agree' | 'disagree' | 'resolve';
 export type VigilEvent = ({ type: 'drill.held' } & Omit<Drill, 'at'>) | { type: 'digest.sent'; cadence: number };
 
 export type InstallationEvent =
+  | { type: 'branch.moved'; source: string; head: string }
   | { type: 'halt.set'; scope: Scope; by: string; reason: string; stopped: string[] }
   | { type: 'halt.lifted'; scope: Scope; by: string }
   | { type: 'token.issued'; hash: string; id: string; person: string; by: string }

@@ -42,6 +42,11 @@ export const name = z
   .string()
   .regex(/^[A-Za-z0-9][\w.-]{0,62}$/, 'must be up to 63 letters, digits, dots, dashes or underscores. Rename it.');
 
+export const refuse = (context: z.core.$RefinementCtx, message: string): never => {
+  context.addIssue({ code: 'custom', message });
+  return z.NEVER;
+};
+
 // Timers overflow a little above 24 days.
 const LONGEST_MS = 24 * 86_400_000;
 
@@ -49,8 +54,7 @@ const LONGEST_MS = 24 * 86_400_000;
 export const duration = z.unknown().transform((value, context) => {
   const ms = typeof value === 'string' || typeof value === 'number' ? parseDuration(value) : undefined;
   if (ms !== undefined && ms >= 1 && ms <= LONGEST_MS) return Math.round(ms);
-  context.addIssue({ code: 'custom', message: 'must be a time between 1ms and 24d, such as 30s, 10m or 2h.' });
-  return z.NEVER;
+  return refuse(context, 'must be a time between 1ms and 24d, such as 30s, 10m or 2h.');
 });
 
 export const pathInRepository = text
@@ -77,11 +81,6 @@ export function byKey<Shapes extends Record<string, z.ZodType>>(key: string, sha
   });
   return taking(Object.values(shapes), schema);
 }
-
-export const refuse = (context: z.core.$RefinementCtx, message: string): never => {
-  context.addIssue({ code: 'custom', message });
-  return z.NEVER;
-};
 
 export const zone = text.transform((name, context) => {
   try {

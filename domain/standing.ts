@@ -10,6 +10,8 @@ export const LEVEL_AT: Record<Rung, Level> = { 1: 'hitl', 2: 'on-rails', 3: 'on-
 export const DRILLS = '(drills)';
 /** Coding runs have this one, and with it a standing, a budget and halts of their own. */
 export const CODING = '(coding)';
+/** People may leave the brackets out. */
+export const isCalled = (service: string, word: string): boolean => [word, `(${word})`].includes(service);
 /** Coding runs change no environment, so they wait for no turn and take no release's place. */
 export const takesTurns = (service: string): boolean => service !== CODING;
 /** What a record is counted in. */

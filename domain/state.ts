@@ -16,7 +16,7 @@ export interface ServiceState {
   /** When each run was admitted whose change no later release has covered, oldest first. */
   unreleased?: number[];
   day: { date: string; spent: Spend };
-  /** The branch as last seen: what was merged up to here starts no release. */
+  /** The branch as this service came to it: what was merged up to `head` starts no release. */
   seen?: { source: string; head: string; first: string };
   hold?: { sha: string; reason: string };
 }
@@ -97,6 +97,8 @@ export interface Documents {
   cursor: { seq: number };
   run: Run;
   service: ServiceState;
+  /** By source: the tip as last seen, for all its services. */
+  branch: { head: string };
   environment: EnvironmentState;
   halt: Halt;
   message: Message;

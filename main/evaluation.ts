@@ -2,13 +2,12 @@ import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { lastLine } from '../activities/commands/shell.ts';
 import type { Sandbox } from '../activities/process/sandbox.ts';
-import { type EvalOptions, type EvalReport, isTrial, type ScenarioResult } from '../domain/evals.ts';
+import { type EvalOptions, type EvalReport, type Evaluator, isTrial, type ScenarioResult } from '../domain/evals.ts';
 import type { Event } from '../domain/events.ts';
 import { Serial } from '../domain/serial.ts';
 import { some } from '../domain/text.ts';
 import { scenarioFrom } from '../evals/from-run.ts';
 import { MeteredModels } from '../evals/metered-models.ts';
-import type { Evaluator } from '../supervisor/inbound/eval-routes.ts';
 import type { World } from '../supervisor/kinds/release/world.ts';
 import type { Ledger } from '../supervisor/ledger/ledger.ts';
 import type { TemporalPlace } from '../supervisor/temporal.ts';

@@ -1,9 +1,8 @@
 import { Environment } from '@marcbachmann/cel-js';
-import { z } from 'zod';
 import type { Level } from '../domain/config.ts';
 import { messageOf } from '../domain/errors.ts';
 import type { Effect, Trigger } from '../domain/run.ts';
-import { text } from '../domain/schema-parts.ts';
+import { refuse, script } from '../domain/schema-parts.ts';
 
 /** What a kind of run tells policy about an action's surroundings. */
 export interface Circumstances {
@@ -54,25 +53,22 @@ export interface Condition {
 const firstLine = (error: unknown): string => messageOf(error).split('\n', 1)[0] as string;
 
 /** CEL, type-checked and compiled as the file is read. */
-export const condition = z
-  .preprocess((value) => (typeof value === 'boolean' ? String(value) : value), text)
-  .transform((source, context): Condition => {
-    const checked = cel.check(source);
-    if (!checked.valid || !['bool', 'dyn'].includes(checked.type ?? '')) {
-      const cause = checked.valid ? `it gives ${checked.type}, not true or false` : firstLine(checked.error);
-      context.addIssue({ code: 'custom', message: `is not a CEL condition: ${cause}. See docs/policy.md.` });
-      return z.NEVER;
-    }
-    const evaluate = cel.parse(source);
-    return {
-      source,
-      holds(facts) {
-        try {
-          const result = evaluate(facts);
-          return typeof result === 'boolean' ? result : new Error('it gave neither true nor false');
-        } catch (error) {
-          return new Error(firstLine(error));
-        }
-      },
-    };
-  });
+export const condition = script.transform((source, context): Condition => {
+  const checked = cel.check(source);
+  if (!checked.valid || !['bool', 'dyn'].includes(checked.type ?? '')) {
+    const cause = checked.valid ? `it gives ${checked.type}, not true or false` : firstLine(checked.error);
+    return refuse(context, `is not a CEL condition: ${cause}. See docs/policy.md.`);
+  }
+  const evaluate = cel.parse(source);
+  return {
+    source,
+    holds(facts) {
+      try {
+        const result = evaluate(facts);
+        return typeof result === 'boolean' ? result : new Error('it gave neither true nor false');
+      } catch (error) {
+        return new Error(firstLine(error));
+      }
+    },
+  };
+});

@@ -33,9 +33,7 @@ export function deploymentsIn(milestones: Milestone[], isOpen: (run: string) => 
   const places = new Map<string, { live?: Tracked; since: Tracked[] }>();
   for (const { at, service, environment, type, sha, run, merged } of milestones) {
     const key = `${service}/${environment}`;
-    const place = places.get(key) ?? { since: [] };
-    places.set(key, place);
-    const { live, since } = place;
+    const { live, since } = remembered(places, key, () => ({ since: [] }));
     const last = since.at(-1);
     if (type === 'untouched') {
       if (last?.run === run) Object.assign(since.pop() as Tracked, { isVoid: true });

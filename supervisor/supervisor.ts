@@ -6,7 +6,7 @@ import { Coding, type CodingConfig, type Config } from '../domain/config.ts';
 import { InputError } from '../domain/errors.ts';
 import { serviceNamed } from '../domain/parse-config.ts';
 import { remembered } from '../domain/serial.ts';
-import { CODING } from '../domain/standing.ts';
+import { CODING, isCalled } from '../domain/standing.ts';
 import type { Notice } from '../domain/state.ts';
 import type { Policy } from '../policies/rules.ts';
 import { authorityOver } from './gate/authority.ts';
@@ -28,6 +28,7 @@ import { modelsOfCoding, recordMoves, shaped, shapeInConfig, sweepMoves } from '
 import { sweepDigests } from './ladder/review.ts';
 import type { Ledger } from './ledger/ledger.ts';
 import { sweepEndings } from './sweeps/endings.ts';
+import { sweepLapses } from './sweeps/lapses.ts';
 import { sweepMessages } from './sweeps/messages.ts';
 import type { Report, Sweep } from './sweeps/sweep.ts';
 import { type Engine, sweepWorkflows } from './sweeps/workflows.ts';
@@ -113,9 +114,8 @@ export class Supervisor {
     return [...this.config.services.keys(), ...(hasCoding ? [CODING] : [])];
   }
 
-  /** People may leave the brackets out of the name that coding runs have. */
   climberNamed(name: string): string {
-    const isCoding = !this.config.services.has(name) && [name, `(${name})`].includes(CODING);
+    const isCoding = !this.config.services.has(name) && isCalled(CODING, name);
     return isCoding ? CODING : serviceNamed(this.config, name).name;
   }
 
@@ -147,6 +147,7 @@ export class Supervisor {
     for (const run of ledger.all('run')) this.gate.brief(workflowIdOf(ledger, run)).catch(() => {});
     this.keep(
       sweepEndings({ ledger, terms, flights, performer, halts, pageDirectly }, report),
+      sweepLapses(ledger, terms, report),
       ...sweepMessages(ledger, sinks, report),
       sweepMoves(this, report),
       sweepDigests(this, report),

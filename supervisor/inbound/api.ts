@@ -3,20 +3,20 @@ import { bodyLimit } from 'hono/body-limit';
 import { z } from 'zod';
 import type { Logs } from '../../activities/commands/logs.ts';
 import { InputError, messageOf } from '../../domain/errors.ts';
+import { EvalOptions, type Evaluator } from '../../domain/evals.ts';
 import { NotEntitled } from '../../domain/people.ts';
-import type { Scope } from '../../domain/state.ts';
 import { answerApproval } from '../gate/approvals.ts';
 import { openApprovals } from '../gate/joint-approvals.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { auditRoutes } from './audit-routes.ts';
 import { adopt, rollback } from './baselines.ts';
-import { type Evaluator, evalRoutes } from './eval-routes.ts';
 import { pageRoutes } from './page-routes.ts';
 import { preview } from './preview.ts';
 import { status } from './queries.ts';
-import { release, retry, runNamed } from './releases.ts';
+import { release, retry } from './releases.ts';
 import { acting, body, hasFlag, parse, type SignedIn, word } from './requests.ts';
 import { runRoutes } from './run-routes.ts';
+import { existingScope } from './scopes.ts';
 import { type Access, signInRoutes } from './sign-in.ts';
 import { trustRoutes } from './trust-routes.ts';
 import { workRoutes } from './work-routes.ts';
@@ -65,12 +65,6 @@ export function createApi({ supervisor, logs, access, evaluate, notice, redact }
     return next();
   });
 
-  async function existing(scope: Scope): Promise<Scope> {
-    if ('service' in scope) return { service: supervisor.climberNamed(scope.service) };
-    if ('run' in scope) await runNamed(supervisor, scope.run);
-    return scope;
-  }
-
   api.get('/status', async (c) => c.json(await status(supervisor)));
   api.route('/', trustRoutes(supervisor));
   // A plan runs each environment's `version` command.
@@ -110,13 +104,13 @@ export function createApi({ supervisor, logs, access, evaluate, notice, redact }
   });
   api.post('/halt', async (c) => {
     const request = await body(c, HaltRequest);
-    request.scope = await existing(request.scope);
+    request.scope = await existingScope(supervisor, request.scope);
     // Anyone may stop things. Restoring changes them.
     return c.json(await halts.halt({ ...request, by: acting(c, request.restore ? 'operate' : 'view').name }));
   });
   api.post('/resume', async (c) => {
     const { scope } = await body(c, HaltRequest.pick({ scope: true }));
-    return c.json(await halts.resume(await existing(scope), acting(c, 'operate').name));
+    return c.json(await halts.resume(await existingScope(supervisor, scope), acting(c, 'operate').name));
   });
   api.post('/rollback', async (c) =>
     c.json([await rollback(supervisor, await body(c, BaselineRequest), acting(c, 'operate').name)]),
@@ -124,7 +118,10 @@ export function createApi({ supervisor, logs, access, evaluate, notice, redact }
   api.post('/adopt', async (c) =>
     c.json(await adopt(supervisor, await body(c, BaselineRequest.omit({ to: true })), acting(c, 'operate').name)),
   );
-  api.route('/', evalRoutes(supervisor, evaluate));
+  api.post(
+    '/evals',
+    async (c) => acting(c, 'operate') && c.json(await evaluate(await body(c, EvalOptions.prefault({})))),
+  );
 
   api.get('/tokens', (c) => c.json(tokens.list(c.var.person)));
   api.post('/tokens', async (c) =>

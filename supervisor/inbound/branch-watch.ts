@@ -1,4 +1,4 @@
-import type { Source } from '../../activities/git/source.ts';
+import type { Commit, Source } from '../../activities/git/source.ts';
 import type { ServiceConfig } from '../../domain/config.ts';
 import { remembered } from '../../domain/serial.ts';
 import { serviceState } from '../../domain/state.ts';
@@ -14,41 +14,41 @@ export async function pollBranch(
   signal: AbortSignal,
 ): Promise<void> {
   const head = await source.fetch(signal);
+  const last = ledger.get('branch', source.id)?.head;
   const since = new Map<string, Promise<Merges | undefined>>();
-  const news: { service: ServiceConfig; merges?: Merges }[] = [];
+  const newcomers: ServiceConfig[] = [];
+  const affected = new Map<ServiceConfig, Commit>();
 
   for (const service of services) {
     const { seen } = serviceState(ledger, service.name);
+    // What was merged before Belay first saw the branch starts no release.
     if (seen?.source !== source.id) {
-      // What was merged before Belay first saw the branch starts no release.
-      news.push({ service });
-    } else if (seen.head !== head) {
-      // If the mirror was deleted and the old tip force-pushed away, only the newest commit can be told apart.
-      const merges = remembered(since, seen.head, async () =>
-        mergesBetween(source, (await source.resolve(seen.head, signal)) ?? `${head}^`, head, signal),
-      );
-      news.push({ service, merges: await merges });
+      newcomers.push(service);
+      continue;
     }
+    const from = last ?? seen.head;
+    if (from === head) continue;
+    // If the mirror was deleted and the old tip force-pushed away, only the newest commit can be told apart.
+    const merges = await remembered(since, from, async () =>
+      mergesBetween(source, (await source.resolve(from, signal)) ?? `${head}^`, head, signal),
+    );
+    if (merges && affects(merges.files, service)) affected.set(service, merges.tip);
   }
 
-  const affected = new Map(
-    news.flatMap(({ service, merges }) =>
-      merges && affects(merges.files, service) ? [[service, merges.tip.sha]] : [],
-    ),
-  );
-  const commits = [...affected.values()];
+  const commits = [...affected.values()].map(({ sha }) => sha);
   await ledger.write(async (draft) => {
-    for (const { service, merges } of news) {
-      draft.add({ type: 'service.branch-seen', service: service.name, source: source.id, head });
-      if (!merges || !affected.has(service)) continue;
-      const { sha, title } = merges.tip;
+    if (last !== head) draft.add({ type: 'branch.moved', source: source.id, head });
+    for (const { name } of newcomers)
+      draft.add({ type: 'service.branch-seen', service: name, source: source.id, head });
+    for (const [service, { sha, title }] of affected) {
+      const merge = mergeOf(sha, commits);
       await admit(ledger, draft, {
         kind: kindFor(service),
         service: service.name,
         sha,
         title,
         trigger: 'merge',
-        merge: mergeOf(sha, commits),
+        merge,
       });
     }
   });

@@ -1,7 +1,5 @@
-import type { Entry } from '../../domain/events.ts';
 import { FAINT, strengthOf } from '../../domain/fleet.ts';
 import type { Run } from '../../domain/run.ts';
-import type { RunDetail } from '../../domain/run-detail.ts';
 import { standingOf, vigilOf } from '../../domain/standing.ts';
 import {
   type EnvironmentState,
@@ -13,16 +11,9 @@ import {
   serviceState,
 } from '../../domain/state.ts';
 import type { TrustView } from '../../domain/trust-views.ts';
-import { type EnvironmentView, haltView, type RunStory, runView, type ServiceView } from '../../domain/views.ts';
-import { foldRun } from '../ledger/history.ts';
+import { type EnvironmentView, haltView, runView, type ServiceView } from '../../domain/views.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { rollbackTarget } from './baselines.ts';
-import { runNamed } from './releases.ts';
-import { detailOf } from './run-detail.ts';
-import { storyOf } from './story.ts';
-
-/** Below the idle limits of proxies and clients. */
-const LONG_POLL_MS = 20_000;
 
 export async function status({ config, climbers, ledger, terms, branchWatches }: Supervisor): Promise<ServiceView[]> {
   const ids = climbers.flatMap((name) => serviceState(ledger, name).latest ?? []);
@@ -85,42 +76,3 @@ export const trust = ({ config, climbers, ledger, terms }: Supervisor): TrustVie
     const lastEvals = evals && { passed: evals.passed, failed: evals.failed, failures: evals.failures, at: evals.at };
     return { service, mode, ...terms.trust(service, ledger), lastEvals, lastDrill: vigilOf(ledger).drills[0], moves };
   });
-
-/** With `after`, only the newer lines, waiting a while for one if the run is open. */
-export async function story(supervisor: Supervisor, id: string, after?: number): Promise<RunStory> {
-  const { ledger } = supervisor;
-  let wake = () => {};
-  const news = new Promise<void>((resolve) => {
-    wake = resolve;
-  });
-  const onWritten = (entries: Entry[]) => entries.some(({ event }) => 'run' in event && event.run === id) && wake();
-  const timer = setTimeout(wake, LONG_POLL_MS);
-  ledger.on('written', onWritten);
-  try {
-    const view = await storySince(supervisor, id, after ?? 0);
-    if (after === undefined || view.story.length > 0 || view.endedAt) return view;
-    await news;
-    return await storySince(supervisor, id, after);
-  } finally {
-    clearTimeout(timer);
-    ledger.off('written', onWritten);
-  }
-}
-
-async function historyOf(supervisor: Supervisor, id: string): Promise<[Run, Entry[]]> {
-  const entries = await supervisor.ledger.history.entries(id);
-  return [foldRun(entries) ?? (await runNamed(supervisor, id)), entries];
-}
-
-const told = (run: Run, entries: Entry[]): RunStory => ({ ...runView(run), spent: run.spent, story: storyOf(entries) });
-
-async function storySince(supervisor: Supervisor, id: string, after: number): Promise<RunStory> {
-  const [run, entries] = await historyOf(supervisor, id);
-  const newer = entries.filter(({ seq }) => seq > after);
-  return told(run, newer);
-}
-
-export async function detailedStory(supervisor: Supervisor, id: string): Promise<RunDetail> {
-  const [run, entries] = await historyOf(supervisor, id);
-  return { ...told(run, entries), ...detailOf(supervisor, run, entries) };
-}

@@ -4,13 +4,13 @@ import { z } from 'zod';
 import type { Logs } from '../../activities/commands/logs.ts';
 import { InputError } from '../../domain/errors.ts';
 import type { LogTail } from '../../domain/run-detail.ts';
-import { CODING } from '../../domain/standing.ts';
+import { CODING, isCalled } from '../../domain/standing.ts';
 import { openApproval } from '../../domain/state.ts';
 import type { Supervisor } from '../supervisor.ts';
-import { detailedStory, story } from './queries.ts';
 import { manifestDiffs } from './release-panels.ts';
 import { runNamed } from './releases.ts';
 import { hasFlag, parse, type SignedIn, whole, word } from './requests.ts';
+import { detailedStory, story } from './run-story.ts';
 
 const RUNS_AT_ONCE = 1000;
 const TAIL = 100_000;
@@ -27,7 +27,7 @@ export function runRoutes(supervisor: Supervisor, logs: Logs) {
   return new Hono<SignedIn>()
     .get('/runs', async (c) => {
       let { service, before, limit } = parse(RunsQuery, c.req.query());
-      if (service && `(${service})` === CODING) service = supervisor.climberNamed(service);
+      if (service && isCalled(CODING, service)) service = supervisor.climberNamed(service);
       const pages: string[] = [];
       // A page at a time, so that a long list delays no halt.
       for (; limit > 0; limit -= RUNS_AT_ONCE) {

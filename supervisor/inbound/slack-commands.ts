@@ -3,6 +3,7 @@ import { FRESH_MS, requestIn, type SlackRequest } from '../../activities/slack/i
 import type { Post, Slack } from '../../activities/slack/slack.ts';
 import { InputError, messageOf } from '../../domain/errors.ts';
 import { NotEntitled, type Person, requireRole } from '../../domain/people.ts';
+import { isCalled } from '../../domain/standing.ts';
 import type { Scope } from '../../domain/state.ts';
 import { count, short, some } from '../../domain/text.ts';
 import { answered, type ServiceView } from '../../domain/views.ts';
@@ -13,7 +14,7 @@ import { postOf } from '../outbound/slack-reports.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { rollback } from './baselines.ts';
 import { status } from './queries.ts';
-import { runNamed } from './releases.ts';
+import { scopeNamed } from './scopes.ts';
 
 const USAGE =
   '/belay status [SERVICE]\n/belay halt RUN|SERVICE|all [reason]\n/belay resume RUN|SERVICE|all\n/belay rollback SERVICE\n/belay review\n/belay agree|disagree|resolve RUN [comment]';
@@ -105,15 +106,9 @@ async function obey(supervisor: Supervisor, { member, words }: SlackRequest): Pr
   }
 }
 
-const isCalled = (service: string, word: string): boolean => [word, `(${word})`].includes(service);
-
 async function scopeOf(supervisor: Supervisor, subject: string): Promise<Scope> {
-  if (/^-*all$/i.test(subject)) return { all: true };
-  const service = supervisor.climbers.find((name) => isCalled(name, subject));
-  if (service) return { service };
-  if (supervisor.ledger.get('merge', subject)) return { run: subject };
-  const run = await runNamed(supervisor, subject).catch(() => undefined);
-  if (run) return { run: run.id };
+  const scope = await scopeNamed(supervisor, subject);
+  if (scope) return scope;
   throw new InputError(`"${subject}" is no service and no run.\n${USAGE}`);
 }
 

@@ -65,6 +65,9 @@ function applyToOwner(state: WritableState, { seq, at, event }: Entry): void {
       updateService(event.service, { seen: { source, head, first: seen?.source === source ? seen.first : head } });
       break;
     }
+    case 'branch.moved':
+      state.set('branch', event.source, { head: event.head });
+      break;
     case 'service.cleared':
       updateService(event.service, { hold: undefined });
       break;

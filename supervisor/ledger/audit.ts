@@ -4,7 +4,8 @@ import { messageOf } from '../../domain/errors.ts';
 import { type Audit, runView } from '../../domain/views.ts';
 import { apply, isRunEvent } from './apply.ts';
 import { blankDraft, type Draft } from './draft.ts';
-import { type Ledger, STORED_KINDS } from './ledger.ts';
+import type { Ledger } from './ledger.ts';
+import { STORED_KINDS } from './persist.ts';
 import { chained, entryOf } from './tables.ts';
 
 const PAGE = 200;

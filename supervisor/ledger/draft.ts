@@ -10,6 +10,7 @@ export const emptyShelves = (): Shelves => ({
   run: new Map(),
   board: new Map(),
   service: new Map(),
+  branch: new Map(),
   environment: new Map(),
   halt: new Map(),
   message: new Map(),

@@ -2,12 +2,12 @@ import { EventEmitter } from 'node:events';
 import type { Entry, Event } from '../../domain/events.ts';
 import type { Run } from '../../domain/run.ts';
 import { Serial } from '../../domain/serial.ts';
-import { type Documents, type State, serviceState } from '../../domain/state.ts';
-import { runView } from '../../domain/views.ts';
+import type { Documents, State } from '../../domain/state.ts';
 import { Draft, emptyShelves } from './draft.ts';
 import { type Dialect, migrate } from './formats.ts';
 import { History } from './history.ts';
-import { chained, type Database, type Tables } from './tables.ts';
+import { type Head, persist, STORED_KINDS } from './persist.ts';
+import type { Database } from './tables.ts';
 
 export interface Store {
   db: Database;
@@ -17,23 +17,6 @@ export interface Store {
   unlock(): void;
 }
 
-export const STORED_KINDS = [
-  'service',
-  'environment',
-  'halt',
-  'message',
-  'token',
-  'cursor',
-  'board',
-  'fleet',
-  'finding',
-  'merge',
-  'standing',
-  'review',
-  'vigil',
-  'attention',
-] as const;
-
 /** The append-only record, and in memory the state that it adds up to: open runs, services, halts, unsent messages. */
 export class Ledger extends EventEmitter<{ written: [entries: Entry[], after: State] }> implements State {
   readonly history: History;
@@ -41,7 +24,7 @@ export class Ledger extends EventEmitter<{ written: [entries: Entry[], after: St
   isFailing = false;
   private readonly shelves = emptyShelves();
   private readonly writers = new Serial();
-  private head = { seq: 0, hash: '' };
+  private head: Head = { seq: 0, hash: '' };
 
   private constructor(
     readonly store: Store,
@@ -103,7 +86,7 @@ export class Ledger extends EventEmitter<{ written: [entries: Entry[], after: St
       const draft = new Draft(this, this.now(), this.head.seq);
       const result = await decide(draft);
       if (draft.entries.length > 0) {
-        this.head = await this.persist(draft).catch((error) => {
+        this.head = await persist(this.store.db, this, this.head, draft).catch((error) => {
           this.isFailing = true;
           throw error;
         });
@@ -124,45 +107,6 @@ export class Ledger extends EventEmitter<{ written: [entries: Entry[], after: St
     this.store.unlock();
   }
 
-  private persist(draft: Draft): Promise<Ledger['head']> {
-    const { entries, changes } = draft;
-    return this.store.db.transaction().execute(async (db) => {
-      let { seq, hash } = this.head;
-      for (const { at, event } of entries) {
-        const run = ('run' in event && event.run) || null;
-        const row = { seq: ++seq, at, run, body: JSON.stringify(event) };
-        hash = chained(hash, row);
-        await db
-          .insertInto('events')
-          .values({ ...row, hash })
-          .execute();
-        const milestone = milestoneOf({ seq, at, event }, draft);
-        if (milestone) await db.insertInto('milestones').values(milestone).execute();
-      }
-      for (const run of changes.run.values()) await this.persistRun(db, run as Run, entries);
-      for (const kind of STORED_KINDS) {
-        for (const [key, document] of changes[kind]) await persistDocument(db, kind, key, document);
-      }
-      return { seq, hash };
-    });
-  }
-
-  private async persistRun(db: Database, run: Run, entries: Entry[]): Promise<void> {
-    const { id, service, sha } = run;
-    const view = runView(run);
-    const shown = { status: view.status, view: JSON.stringify(view) };
-    const admission = entries.find(({ event }) => event.type === 'run.admitted' && event.run === id);
-    const before = this.get('run', id);
-    if (admission) {
-      await db
-        .insertInto('runs')
-        .values({ id, seq: admission.seq, service, sha, ...shown })
-        .execute();
-    } else if (!before || JSON.stringify(runView(before)) !== shown.view) {
-      await db.updateTable('runs').set(shown).where('id', '=', id).execute();
-    }
-  }
-
   private adopt({ changes }: Draft): void {
     for (const kind of [...STORED_KINDS, 'run'] as const) {
       const shelf: Map<string, unknown> = this.shelves[kind];
@@ -172,26 +116,4 @@ export class Ledger extends EventEmitter<{ written: [entries: Entry[], after: St
       }
     }
   }
-}
-
-/** A change of what an environment runs, for the delivery figures. */
-function milestoneOf({ seq, at, event }: Entry, state: State): Tables['milestones'] | undefined {
-  const type = /^environment\.(deploying|untouched|verified|adopted|restored)$/.exec(event.type)?.[1];
-  if (!type || !('environment' in event)) return undefined;
-  const { service, environment, run = null } = event;
-  const merged = type === 'verified' ? serviceState(state, service).unreleased?.[0] : undefined;
-  return { seq, at, service, environment, type, run, sha: 'sha' in event ? event.sha : null, merged: merged ?? null };
-}
-
-async function persistDocument(db: Database, kind: string, key: string, document: unknown): Promise<void> {
-  if (document === undefined) {
-    await db.deleteFrom('documents').where('kind', '=', kind).where('key', '=', key).execute();
-    return;
-  }
-  const body = JSON.stringify(document);
-  await db
-    .insertInto('documents')
-    .values({ kind, key, body })
-    .onConflict((conflict) => conflict.columns(['kind', 'key']).doUpdateSet({ body }))
-    .execute();
 }

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import type { Sink } from '../../activities/notify/sink.ts';
 import { button, mentioning, notification, plain, section, textPost } from '../../activities/slack/blocks.ts';
 import type { MessageRef, Post, Slack } from '../../activities/slack/slack.ts';
@@ -56,7 +57,7 @@ export function reportToSlack(slack: Slack, { people }: Config, ledger: Ledger) 
   const approvers = Object.values(people).flatMap(({ roles, slack }) =>
     slack && roles.includes('approve') ? slack : [],
   );
-  const shown = new Map<string, string>();
+  const shown = new LRUCache<string, string>({ max: MESSAGES_REMEMBERED });
 
   return async ({ run, entries, fresh, once, signal }: RunNews): Promise<void> => {
     // A worker is told of by the run that it works for, unless it has something to ask.
@@ -79,7 +80,6 @@ export function reportToSlack(slack: Slack, { people }: Config, ledger: Ledger) 
     if (!ref) throw new Error(`the message of ${owner} is not posted yet`);
     if (shown.get(owner) !== content) await slack.update(ref, message, signal);
     shown.set(owner, content);
-    if (shown.size > MESSAGES_REMEMBERED) shown.clear();
 
     // Slack takes about one post a second, so the thread is brought up to date only when the run pauses or ends.
     const isPause = ({ event }: Entry) => ['approval.requested', 'run.queued', 'run.ended'].includes(event.type);

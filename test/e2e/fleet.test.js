@@ -72,6 +72,9 @@ describeWithTemporal('a fleet', () => {
     await eventually('the summary', () => project.console.includes('has ended: 8 released'));
     expect(project.console).not.toContain('is verified in');
     expect(await project.json('audit', 'verify')).toMatchObject({ ok: true });
+    // Nine pushes: the ledger must not grow by an entry for each service with each.
+    const { entries } = await project.api(`/audit/entries?text=${encodeURIComponent('/main')}`);
+    expect(entries.filter(({ type }) => type.includes('branch')).length).toBeLessThanOrEqual(8 + 1 + 9);
   });
 
   test('at most `concurrency` run at once, and a lock admits one', async () => {
@@ -144,6 +147,10 @@ describeWithTemporal('a fleet', () => {
       await project.api(`/approvals/${(await project.approval()).id}/approve`, {});
     expect(await project.approval()).toMatchObject({ service: 'service1' });
     expect(project.deploys()).toEqual(['service0 staging', 'service0 production']);
+
+    const [{ merge }] = await project.api('/runs');
+    await project.belay('halt', merge);
+    expect(await project.api('/approvals')).toEqual([]);
   });
 
   test('an older release that succeeds does not free the dependants of a newer one that failed', async () => {
