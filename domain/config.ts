@@ -101,7 +101,13 @@ const Target = byKey('kind', {
   gitops: GitOpsTarget,
 });
 
-const Checks = keys({ checks: listOf(text).pipe(z.array(z.string()).min(1)), timeout: duration.prefault('1h') });
+const checkNames = listOf(text).pipe(z.array(z.string()).min(1));
+const Checks = keys({
+  checks: checkNames,
+  /** What a coding task must pass, if some of `checks` run only on the released branch. */
+  beforeMerge: checkNames.optional(),
+  timeout: duration.prefault('1h'),
+});
 export type Checks = z.infer<typeof Checks>;
 
 const Ci = taking(
