@@ -41,8 +41,12 @@ export interface Job extends Omit<Method, 'agent' | 'check'> {
   unconfined?: boolean;
 }
 
+/** With a forge's CI, a task's commit is pushed, proposed and found green before it lands. */
+const CI_STAGES = ['push', 'propose', 'ci'] as const;
+type CiStage = (typeof CI_STAGES)[number];
+
 /** What a task needs next. */
-export type WorkStage = 'agent' | 'question' | 'check' | 'leave' | 'share' | 'checkpoint' | 'land';
+export type WorkStage = 'agent' | 'question' | 'check' | 'leave' | 'share' | 'checkpoint' | 'land' | CiStage;
 type WorkEnd = 'landed' | 'too-large' | 'split' | 'exhausted';
 
 export interface Work {
@@ -53,6 +57,8 @@ export interface Work {
   base?: string;
   /** All that the agent has done so far, as one commit. */
   draft?: string;
+  /** The commit that lands if CI finds it green. */
+  candidate?: string;
   /** Why the last try was not enough, and the action whose log shows it. */
   setback?: { why: string; log?: string };
   /** By name: what earlier sessions left for later ones. */
@@ -70,7 +76,7 @@ export interface Work {
 }
 
 export interface Card extends Task {
-  /** Who added it, if the backlog did not. */
+  /** Who added it, if the backlog did not. `ci` is only in older ledgers, which must replay as they did. */
   addedBy?: 'planner' | 'split' | 'judge' | 'ci';
   splitFrom?: string;
   work: Work;
@@ -80,7 +86,7 @@ export interface Card extends Task {
   commit?: string;
 }
 
-export type Milestone = 'judged' | 'delivered' | 'proposed' | 'green';
+export type Milestone = 'judged' | 'delivered' | 'proposed';
 
 export interface Board {
   id: string;
@@ -97,7 +103,7 @@ export interface Board {
   pullRequest?: string;
   /** Sessions of the coding agent in the latest run. */
   iterations: number;
-  /** How often the judge or CI has sent the work back. */
+  /** How often the judge has sent the work back. */
   rounds: { judge: number; ci: number };
   /** Why no more work is started. */
   trouble?: string;
@@ -128,6 +134,9 @@ export const NO_WORK: Work = {
 };
 
 export const isSettled = ({ isDone, work }: Card): boolean => !!isDone || ['landed', 'split'].includes(work.stage);
+
+/** The branch is that task's meanwhile. */
+export const isInCi = ({ stage }: Work): boolean => CI_STAGES.some((each) => each === stage);
 
 export const cardOf = ({ cards }: Board, id: string | undefined): Card | undefined =>
   cards.find((card) => card.id === id);

@@ -2,12 +2,15 @@
 import type { Work } from './board.ts';
 
 /** What the backlog as a whole needs next. */
-export type LoopStage = 'plan' | 'dispatch' | 'wait' | 'judge' | 'deliver' | 'propose' | 'ci' | 'finished' | 'stuck';
+export type LoopStage = 'plan' | 'dispatch' | 'wait' | 'judge' | 'deliver' | 'propose' | 'finished' | 'stuck';
+
+/** `ci` is the forge's. */
+export type Means = { judge: boolean; remote: boolean; forge: boolean; ci: boolean };
 
 export interface LoopTask {
   kind: 'backlog';
   stage: LoopStage;
-  has: { judge: boolean; remote: boolean; forge: boolean; ci: boolean };
+  has: Means;
 }
 
 export interface WorkerTask {
@@ -15,7 +18,7 @@ export interface WorkerTask {
   stage: Work['stage'];
   step: number;
   steps: { name: string; check: boolean; checkpoint: boolean }[];
-  isRemote: boolean;
+  has: Means;
 }
 
 export type CodingTask = LoopTask | WorkerTask;
@@ -23,13 +26,16 @@ export type CodingTask = LoopTask | WorkerTask;
 type Place = Pick<WorkerTask, 'stage' | 'step'>;
 
 /** Where a task goes when `stage` has gone well. */
-export function after({ stage, step }: Place, steps: WorkerTask['steps']): Place {
+export function after({ stage, step }: Place, steps: WorkerTask['steps'], has: Means): Place {
   const isLast = step >= steps.length - 1;
   const { check, checkpoint } = steps[step] ?? {};
   const at = (next: Work['stage']): Place => ({ stage: next, step });
   if (stage === 'question') return at('agent');
   if (stage === 'share') return at('checkpoint');
-  if (stage === 'land') return at('landed');
+  if (stage === 'land') return at(has.ci ? 'push' : 'landed');
+  if (stage === 'push') return at('propose');
+  if (stage === 'propose') return at('ci');
+  if (stage === 'ci') return at('landed');
   if (stage === 'agent' && (check || isLast)) return at('check');
   if (stage !== 'checkpoint' && checkpoint) return at('share');
   return isLast ? at('land') : { stage: 'agent', step: step + 1 };

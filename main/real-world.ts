@@ -1,5 +1,4 @@
 import { join, resolve } from 'node:path';
-import type { Ci } from '../activities/checks/checks.ts';
 import { commandCi, commandSmoke } from '../activities/checks/command.ts';
 import { forgeCi } from '../activities/checks/forge.ts';
 import { untilPushed } from '../activities/checks/registry.ts';
@@ -26,7 +25,6 @@ import { targetOf } from './targets.ts';
 
 export type RealWorld = World & {
   mirror: Mirror;
-  forgeCi?: Ci;
   connection?: Connection;
   manifestForges: Map<string, Forge>;
 };
@@ -115,7 +113,6 @@ export function realWorlds(
       sites,
       connection,
       mirror: source.mirror,
-      forgeCi: 'checks' in ci ? checks : undefined,
       forge: connection?.forge,
       manifestForges,
       models: modelsOf(service, credentials),

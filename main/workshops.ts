@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { pullRequestCi } from '../activities/checks/pull-request.ts';
 import { runCheck } from '../activities/coding/checks.ts';
 import { GitDrafts } from '../activities/coding/drafts.ts';
 import { driverOf } from '../activities/coding/drivers.ts';
@@ -41,7 +42,7 @@ const VENDORS: Record<Provider, { url?: string; variable?: string }> = {
 };
 
 export function openWorkshop(parts: WorkshopParts, origin: Origin): Workshop {
-  const { stateDir, credentials, sandbox, logs, worlds } = parts;
+  const { config, stateDir, credentials, sandbox, logs, worlds } = parts;
   const world = 'service' in origin ? worlds.get(origin.service) : undefined;
   // Apart from the releases' copy, so that no draft can be named in a release.
   const repos = join(stateDir, 'coding', 'repos');
@@ -53,6 +54,9 @@ export function openWorkshop(parts: WorkshopParts, origin: Origin): Workshop {
   const isolated = sandbox.isolation.is !== 'none';
   const bench: Bench = { shell: shellFor('agents'), drafts, isolated, modelFor: (...of) => modelFor(parts, ...of) };
   const checks = { shell: shellFor('checks'), isolated };
+  const { redact } = credentials.secrets;
+  const { connection } = world ?? {};
+  const ci = 'service' in origin ? config.services.get(origin.service)?.ci : undefined;
   return {
     drafts,
     installed: installedCli(),
@@ -63,9 +67,9 @@ export function openWorkshop(parts: WorkshopParts, origin: Origin): Workshop {
     },
     check: (job, commit, context) => runCheck(checks, job, commit, context),
     forge: world?.forge,
-    ci: world?.forgeCi,
+    ci: ci && 'checks' in ci && connection ? pullRequestCi(connection.forge, connection.news, ci, redact) : undefined,
     logOf: (action) => logs.read(action),
-    redact: credentials.secrets.redact,
+    redact,
   };
 }
 

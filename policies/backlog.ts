@@ -1,6 +1,6 @@
 // What a board needs next.
 import { type Board, type Card, cardOf, isSettled } from '../domain/board.ts';
-import type { LoopStage, LoopTask } from '../domain/coding.ts';
+import type { LoopStage, Means } from '../domain/coding.ts';
 
 /** A task that was split is finished when its parts are. */
 const isFinished = (board: Board, card: Card | undefined): boolean =>
@@ -29,7 +29,7 @@ export function troubleOn({ trouble, cards }: Board): string | undefined {
   return spent ? `${spent.id} has used up its repairs: ${spent.work.setback?.why}` : trouble;
 }
 
-export function stageOf(board: Board, has: LoopTask['has'], contested: string[]): LoopStage {
+export function stageOf(board: Board, has: Means, contested: string[]): LoopStage {
   const { cards, reached, head, base } = board;
   const isBusy = cards.some(({ worker }) => worker);
   if (troubleOn(board)) return isBusy ? 'wait' : 'stuck';
@@ -40,6 +40,5 @@ export function stageOf(board: Board, has: LoopTask['has'], contested: string[])
   if (has.judge && reached.judged !== head) return 'judge';
   if (head === base) return 'finished';
   if (reached.delivered !== head) return 'deliver';
-  if (has.forge && reached.proposed !== head) return 'propose';
-  return has.ci && reached.green !== head ? 'ci' : 'finished';
+  return has.forge && reached.proposed !== head ? 'propose' : 'finished';
 }

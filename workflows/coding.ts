@@ -8,6 +8,8 @@ const step = (name: string, expects: string, input: Step['action']['input'] = {}
   expects,
 });
 
+const PROPOSE = step('pull-request.open', 'a pull request waits for a person');
+
 function stepsOfLoop({ stage, has }: LoopTask): Step[] {
   const line: [LoopTask['stage'], boolean, Step][] = [
     ['plan', true, step('backlog.plan', 'the planner writes tasks')],
@@ -20,8 +22,7 @@ function stepsOfLoop({ stage, has }: LoopTask): Step[] {
       has.remote || stage === 'deliver',
       step(has.remote ? 'branch.push' : 'branch.save', 'the branch holds every commit'),
     ],
-    ['propose', has.forge, step('pull-request.open', 'a pull request waits for a person')],
-    ['ci', has.ci, step('ci.await', 'CI is green')],
+    ['propose', has.forge, PROPOSE],
   ];
   const first = line.findIndex(([name]) => name === stage);
   return first < 0 ? [] : line.slice(first).flatMap(([, applies, planned]) => (applies ? [planned] : []));
@@ -34,12 +35,15 @@ function stepsOfWorker(task: WorkerTask): Step[] {
     question: step('task.ask', 'a person answers'),
     check: step('task.check', 'the checks pass', input),
     leave: step('task.permit', 'a person allows the change to the tests'),
-    share: step(task.isRemote ? 'draft.push' : 'draft.save', 'the draft can be looked at', input),
+    share: step(task.has.remote ? 'draft.push' : 'draft.save', 'the draft can be looked at', input),
     checkpoint: step('task.checkpoint', 'a person accepts the draft', input),
-    land: step('task.land', 'the task is one commit on the branch'),
+    land: step('task.land', 'the task is one commit on top of the others'),
+    push: step('branch.push', 'the branch holds that commit'),
+    propose: PROPOSE,
+    ci: step('ci.await', 'CI is green on that commit'),
   };
   const first = steps[task.stage];
-  return first ? [first, ...stepsOfWorker({ ...task, ...after(task, task.steps) })] : [];
+  return first ? [first, ...stepsOfWorker({ ...task, ...after(task, task.steps, task.has) })] : [];
 }
 
 const stepsOf = (task: CodingTask): Step[] => (task.kind === 'backlog' ? stepsOfLoop(task) : stepsOfWorker(task));

@@ -13,6 +13,8 @@ export interface Check {
   state: 'passed' | 'failed' | 'pending' | 'void';
   /** The forge's own word for it. */
   word: string;
+  /** Each fetches a part of what it reported. That is anyone's text, and is not redacted. */
+  output?: ((signal: AbortSignal) => Promise<string>)[];
 }
 
 export interface Deployment {

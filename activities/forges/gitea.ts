@@ -1,11 +1,18 @@
 import { messageOf } from '../../domain/errors.ts';
 import { clip } from '../../domain/text.ts';
 import { allPages, HttpError, isFinal, patiently, send } from '../http.ts';
-import { basic, type Check, type Forge, type PullRequest } from './forge.ts';
+import { basic, type Forge, type PullRequest } from './forge.ts';
+import { jobLog } from './job-log.ts';
 import { checkOf, mergedInto, PullRequestCache, type WirePull } from './wire.ts';
 
 /** A server may cap pages below what is asked, so a list ends only at an empty page. */
 const UNTIL_EMPTY = 1;
+
+type Status = { id: number; context: string; status: string; description: string; target_url: string };
+
+/** Actions reports a job that a newer run replaced as a failure, and only these words tell them apart. */
+const CANCELLED = 'Has been cancelled';
+const ACTIONS_JOB = /\/actions\/runs\/\d+\/jobs\/\d+$/;
 
 export function giteaForge(
   access: { url: string; repository: string; token: string },
@@ -13,15 +20,13 @@ export function giteaForge(
   redact: (text: string) => string,
 ): Forge {
   const known = new PullRequestCache();
+  const root = `${access.url}/api/v1/repos/${access.repository}`;
+  const authorization = `token ${access.token}`;
 
   async function call<T>(method: string, path: string, body: unknown, outer: AbortSignal): Promise<T> {
-    const headers = { authorization: `token ${access.token}`, 'content-type': 'application/json' };
+    const headers = { authorization, 'content-type': 'application/json' };
     const request = (signal: AbortSignal) =>
-      send(
-        `${access.url}/api/v1/repos/${access.repository}${path}`,
-        { method, headers, body: JSON.stringify(body) },
-        signal,
-      );
+      send(`${root}${path}`, { method, headers, body: JSON.stringify(body) }, signal);
     const answer = await patiently(request, outer, method !== 'POST').catch((error) => {
       throw error instanceof HttpError
         ? new HttpError(`Gitea was asked ${method} ${path}, and ${messageOf(error)}`, error.status)
@@ -29,17 +34,26 @@ export function giteaForge(
     });
     return JSON.parse(answer);
   }
-  const list = <T>(path: string, signal: AbortSignal) =>
-    allPages(
-      UNTIL_EMPTY,
-      async (page) =>
-        (await call<T[] | null>(
-          'GET',
-          `${path}?state=${path === '/pulls' ? 'open' : ''}&limit=50&page=${page}`,
-          undefined,
-          signal,
-        )) ?? [],
-    );
+
+  /** `key` names the list, in answers that wrap it. */
+  const list = <T>(path: string, signal: AbortSignal, query: Record<string, string> = {}, key?: string) =>
+    allPages(UNTIL_EMPTY, async (page) => {
+      const search = new URLSearchParams({ ...query, limit: '50', page: String(page) });
+      const answer = await call<(T[] & Record<string, T[]>) | null>('GET', `${path}?${search}`, undefined, signal);
+      return (key ? answer?.[key] : answer) ?? [];
+    });
+
+  /** A status links to its job by numbers that the API does not take. The link is anyone's word, so it is only compared. */
+  async function logOf(sha: string, link: string, signal: AbortSignal): Promise<string> {
+    const place = ACTIONS_JOB.exec(link)?.[0];
+    if (!place) return '';
+    for (const run of await list<{ id: number }>('/actions/runs', signal, { head_sha: sha }, 'workflow_runs')) {
+      const jobs = await list<{ id: number; html_url: string }>(`/actions/runs/${run.id}/jobs`, signal, {}, 'jobs');
+      const job = jobs.find(({ html_url }) => html_url.endsWith(place));
+      if (job) return jobLog(`${root}/actions/jobs/${job.id}/logs`, { authorization }, signal);
+    }
+    return '';
+  }
 
   async function mergedAs(sha: string, signal: AbortSignal): Promise<PullRequest | undefined> {
     try {
@@ -51,7 +65,7 @@ export function giteaForge(
   }
 
   const openFrom = async (branch: string, signal: AbortSignal) =>
-    (await list<WirePull>('/pulls', signal)).find(({ head }) => head.ref === branch);
+    (await list<WirePull>('/pulls', signal, { state: 'open' })).find(({ head }) => head.ref === branch);
 
   return {
     async pullRequestsOf(commits, signal) {
@@ -72,11 +86,14 @@ export function giteaForge(
     },
 
     async checks(sha, signal) {
-      const statuses = await list<{ id: number; context: string; status: string }>(`/commits/${sha}/statuses`, signal);
-      const inOrder = statuses
-        .sort((a, b) => a.id - b.id)
-        .map(({ context, status }): [string, Check] => [context, checkOf(context, status)]);
-      return [...new Map(inOrder).values()];
+      const statuses = await list<Status>(`/commits/${sha}/statuses`, signal);
+      const latest = new Map(statuses.sort((a, b) => a.id - b.id).map((each) => [each.context, each]));
+      return [...latest.values()].map(({ context, status, description, target_url }) =>
+        checkOf(context, description === CANCELLED ? 'cancelled' : status, [
+          async () => description,
+          (signal) => logOf(sha, target_url, signal),
+        ]),
+      );
     },
 
     // Gitea has no deployments, so each environment is a commit status.

@@ -31,7 +31,18 @@ export class GitHubApi {
   }
 
   /** `route` is a method and a path below the repository. */
-  call<T>(route: string, parameters: Record<string, unknown>, outer: AbortSignal): Promise<T> {
+  async call<T>(route: string, parameters: Record<string, unknown>, signal: AbortSignal): Promise<T> {
+    return (await this.send(route, parameters, signal)).data;
+  }
+
+  /** Where a download is. That is another host, which must not be sent the credentials. */
+  async locate(route: string, parameters: Record<string, unknown>, signal: AbortSignal): Promise<string> {
+    const { location } = (await this.send(route, parameters, signal, 'manual')).headers;
+    if (!location) throw new Error(`GitHub gave no address in its answer to ${route}`);
+    return location;
+  }
+
+  private send(route: string, parameters: Record<string, unknown>, outer: AbortSignal, redirect?: 'manual') {
     const request = async (signal: AbortSignal) => {
       try {
         const octokit = await untilAborted(this.connect(), signal);
@@ -39,10 +50,9 @@ export class GitHubApi {
           ...this.place,
           ...parameters,
           headers: { 'x-github-api-version': API_VERSION },
-          request: { signal },
+          request: { signal, redirect },
         };
-        return (await untilAborted(octokit.request(route.replace(' ', ' /repos/{owner}/{repo}'), options), signal))
-          .data;
+        return await untilAborted(octokit.request(route.replace(' ', ' /repos/{owner}/{repo}'), options), signal);
       } catch (error) {
         throw asHttpError(route, error);
       }

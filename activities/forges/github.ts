@@ -1,44 +1,12 @@
 import { clip } from '../../domain/text.ts';
 import { isFinal } from '../http.ts';
-import { basic, type Check, type Forge, type PullRequest } from './forge.ts';
+import { basic, type Forge, type PullRequest } from './forge.ts';
 import type { GitHubApi } from './github-api.ts';
-import { checkOf, mergedInto, PullRequestCache, type WirePull } from './wire.ts';
-
-interface CheckRun {
-  id: number;
-  name: string;
-  status: string;
-  conclusion: string | null;
-  app: { id: number } | null;
-  check_suite: { id: number } | null;
-}
+import { gitHubChecks } from './github-checks.ts';
+import { mergedInto, PullRequestCache, type WirePull } from './wire.ts';
 
 export function gitHubForge(api: GitHubApi, branch: string, redact: (text: string) => string): Forge {
   const known = new PullRequestCache();
-
-  /** Rerunning a workflow anew makes a new suite and leaves the old result behind, so suites are grouped by workflow. */
-  async function checkRuns(sha: string, signal: AbortSignal): Promise<Check[]> {
-    const runs = await api.list<CheckRun>(
-      'GET /commits/{ref}/check-runs',
-      { ref: sha, filter: 'latest' },
-      signal,
-      'check_runs',
-    );
-    const hasNamesakes = new Set(runs.map(({ name }) => name)).size < runs.length;
-    type WorkflowRun = { check_suite_id?: number; workflow_id: number };
-    const workflows = hasNamesakes
-      ? await api.list<WorkflowRun>('GET /actions/runs', { head_sha: sha }, signal, 'workflow_runs')
-      : [];
-    const latest = new Map<string, Check>();
-    for (const { name, app, check_suite, status, conclusion } of runs.sort((a, b) => a.id - b.id)) {
-      const workflow = workflows.find(({ check_suite_id }) => check_suite_id === check_suite?.id)?.workflow_id;
-      latest.set(
-        `${app?.id} ${workflow} ${name}`,
-        checkOf(name, status === 'completed' ? String(conclusion) : 'pending'),
-      );
-    }
-    return [...latest.values()];
-  }
 
   const openFrom = async (head: string, signal: AbortSignal) =>
     (await api.list<WirePull>('GET /pulls', { head: `${api.owner}:${head}` }, signal))[0];
@@ -56,13 +24,7 @@ export function gitHubForge(api: GitHubApi, branch: string, redact: (text: strin
       return found;
     },
 
-    async checks(sha, signal) {
-      const [runs, statuses] = await Promise.all([
-        checkRuns(sha, signal),
-        api.list<{ context: string; state: string }>('GET /commits/{ref}/status', { ref: sha }, signal, 'statuses'),
-      ]);
-      return [...runs, ...statuses.map(({ context, state }) => checkOf(context, state))];
-    },
+    checks: (sha, signal) => gitHubChecks(api, sha, signal),
 
     async openDeployment({ sha, environment, production }, signal) {
       // Left to its defaults, GitHub would merge the default branch in and demand every status.

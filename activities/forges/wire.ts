@@ -30,10 +30,10 @@ export function mergedInto(
 const FAILED = ['failure', 'error', 'timed_out', 'startup_failure'];
 
 /** Only an outright success passes: a check that was skipped has not run. */
-export function checkOf(name: string, word: string): Check {
+export function checkOf(name: string, word: string, output: Check['output']): Check {
   const state =
     word === 'success' ? 'passed' : word === 'pending' ? 'pending' : FAILED.includes(word) ? 'failed' : 'void';
-  return { name, state, word };
+  return { name, state, word, output };
 }
 
 const MOST_KEPT = 1000;

@@ -71,10 +71,17 @@
   expect: { ends: escalated, done: 1, sessions: 4 }
 
 - kind: coding
-  name: red CI on the pull request is repaired
-  tasks: { a: works }
+  name: red CI is repaired in the task's own commit, while another task waits its turn
+  tasks: { a: works, b: works }
+  workers: 2
   ci: [red, green]
-  expect: { ends: completed, done: 2 }
+  expect: { ends: completed, done: 2, sessions: 4 }
+
+- kind: coding
+  name: a task whose CI stays red is not done
+  tasks: { a: works, b: works }
+  ci: red
+  expect: { ends: escalated, done: 0, sessions: 4 }
 
 - kind: coding
   name: an agent that commits a task without its check

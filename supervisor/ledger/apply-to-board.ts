@@ -2,6 +2,7 @@ import {
   type Board,
   type BoardEvent,
   type Card,
+  isInCi,
   isSettled,
   NO_WORK,
   type Task,
@@ -107,9 +108,12 @@ function changeOf(board: Board, event: Event, run: Run | undefined): Partial<Boa
   }
 }
 
-/** What a person rejected goes back to the agent, with their words, when the loop next runs. */
-const afterEnding = (work: Work, { closing }: Run): Work =>
-  closing?.cause === 'rejected' ? { ...work, stage: 'agent', setback: { why: closing.reason } } : work;
+function afterEnding(work: Work, { closing }: Run): Work {
+  // What a person rejected goes back to the agent, with their words, when the loop next runs.
+  if (closing?.cause === 'rejected') return { ...work, stage: 'agent', setback: { why: closing.reason } };
+  // It gives up its turn on the branch.
+  return isInCi(work) ? { ...work, stage: 'land' } : work;
+}
 
 function added({ cards, rounds }: Board, { by, tasks, instead }: BoardEvent & { type: 'board.added' }): Partial<Board> {
   const fresh = tasks.map((task) => cardFor(task, by));

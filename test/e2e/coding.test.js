@@ -4,6 +4,7 @@ import { delimiter, join, resolve } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { following, REPAIRING, requireSandbox, script, startWork } from '../support/coding.js';
 import { CODING_KEY, codingModel } from '../support/coding-model.js';
+import { GitHub, REPOSITORY, TOKEN } from '../support/github.js';
 import { eventually, isAlive } from '../support/processes.js';
 import { Project } from '../support/project.js';
 import { describeWith } from '../support/start.js';
@@ -15,6 +16,7 @@ const TESTS = "test('adds', () => {});\ntest('subtracts', () => {});\n";
 describeWithSandbox('the coding loop, on one running Belay', () => {
   let project;
   let model;
+  let github;
   const work = (...args) => startWork(project, ...args);
   const answer = async (run, verb, comment) => {
     const approval = await run.approval();
@@ -26,20 +28,26 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
     model = await codingModel();
     const base = { provider: 'openai-compatible', model: 'scripted', url: `${model.url}/v1`, apiKey: '${KEY}' };
     const coding = { models: { default: { ...base, price: { input: 3, output: 15 } }, review: 'careful' } };
+    github = await new GitHub().listen();
+    const repository = { url: '../shop.git', poll: '1h' };
+    const environments = [{ name: 'production', target: { kind: 'command', deploy: 'true', version: 'true' } }];
+    const forge = { kind: 'github', url: github.url, repository: REPOSITORY, token: '${TOKEN}' };
+    const ci = { checks: ['build', 'publish'], beforeMerge: ['build', 'scan'] };
+    const services = { shop: { ci: { run: './ci.sh' } }, hub: { forge, ci } };
     project = new Project({
-      settings: { coding, people: { sam: { roles: ['operate'] } } },
-      service: { repository: { url: '../shop.git', poll: '1h' } },
+      settings: { coding, defaults: { repository, environments }, services, people: { sam: { roles: ['operate'] } } },
       files: { 'shop.test.js': TESTS, 'TODO.md': '- [ ] Something\n', 'shared.txt': 'old\n' },
     });
     const gitConfig = join(project.root, 'gitconfig');
     writeFileSync(gitConfig, `[filter "mine"]\nclean = touch ${project.inWorld('planted')}; cat\n`);
     const PATH = `${resolve('node_modules/.bin')}${delimiter}${process.env.PATH}`;
-    project.env = { KEY: CODING_KEY, PATH, GIT_CONFIG_GLOBAL: gitConfig };
+    project.env = { KEY: CODING_KEY, TOKEN, PATH, GIT_CONFIG_GLOBAL: gitConfig };
     await project.up();
   }, 120_000);
   afterAll(async () => {
     await project?.remove();
     model?.close();
+    github?.close();
   });
 
   test('a real coding CLI finishes a three-task backlog, metered, and never sees the key', async () => {
@@ -153,6 +161,39 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
       report.scenarios.flatMap(({ name, failures }) => failures.map(({ problems }) => `${name}: ${problems}`)),
     ).toEqual([]);
     expect(new Set(report.scenarios.flatMap(({ services }) => services))).toEqual(new Set(['(coding)']));
+  });
+
+  test.concurrent("with a forge, each task's own commit must be green, and a repair is shown why it was not", async () => {
+    const branch = 'belay/on-github';
+    const inOrigin = (...args) => project.git('--git-dir', project.origin, ...args);
+    const noise = `2027-01-01T00:00:00.0000000Z ${'installing '.repeat(9)}\n`.repeat(20_000);
+    const log = `${noise}2027-01-01T00:00:01.0000000Z as ${TOKEN}\n## The check\n##[error]Exit 1\nCleaning up\n`;
+    const annotations = [{ path: 'cart.js', start_line: 7, message: 'not a number' }];
+    const tested = [];
+    // CI that runs only on the tip of an open pull request. It fails the first commit.
+    github.onLook = (sha) => {
+      if (tested.includes(sha) || github.opened?.head !== branch || inOrigin('rev-parse', branch) !== sha) return;
+      const state = tested.push(sha) === 1 ? 'failure' : 'success';
+      github.check(sha, 'build', state, { summary: 'One test failed', annotations, log });
+      github.check(sha, 'scan', state);
+    };
+    const line = `if ${REPAIRING}; then cp "$BELAY_PROMPT" prompt; else touch $BELAY_TASK; fi`;
+    const run = await work({ a: line, b: line }, { from: { service: 'hub' }, branch, method: { workers: 2 } });
+    for (let pushes = 0; pushes < 3; pushes++)
+      expect((await answer(run, 'approve')).actions.slice(0, 2).join()).toMatch(
+        /^push . to .*,have . in a pull request$/,
+      );
+    const { status, tasks, pullRequest } = await run.ended();
+
+    expect([status, pullRequest, github.faults]).toEqual(['completed', 'https://github.example/pull/99', []]);
+    expect(inOrigin('rev-list', '--reverse', `main..${branch}`).split('\n')).toEqual(tested.slice(1));
+    expect(tasks.map(({ failures }) => failures).sort()).toEqual([0, 1]);
+    const prompt = inOrigin('show', `${branch}:prompt`);
+    expect(prompt).toContain('| --- build: failure\n| One test failed\n| cart.js:7: not a number\n');
+    expect(prompt).toContain('\n| as [redacted]\n| ## The check\n| ##[error]Exit 1\n| --- scan: failure\n');
+    expect(prompt).toContain('A part is missing: it answered 404');
+    expect(prompt.length).toBeLessThan(12_000);
+    expect(github.downloads.map(({ authorization }) => authorization)).toEqual([undefined, undefined]);
   });
 
   test.concurrent('a failing check starts a repair with its log, and an ignored file cannot make it pass', async () => {
@@ -328,7 +369,7 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
     const trust = Object.fromEntries((await project.api('/trust')).map(({ service, record }) => [service, record]));
     expect([trust.shop, trust['(coding)'] > 0]).toEqual([0, true]);
     await project.api('/halt', { scope: { service: 'coding' } });
-    expect((await project.api('/status')).map(({ halt }) => !!halt)).toEqual([false, true]);
+    expect((await project.api('/status')).map(({ halt }) => !!halt)).toEqual([false, false, true]);
     await expect(work({ a: 'touch a' })).rejects.toThrow('belay resume --service coding');
     await project.api('/resume', { scope: { service: 'coding' } });
     await expect(work({ a: 'touch a' }, { branch: '../main' })).rejects.toThrow('cannot name a branch');

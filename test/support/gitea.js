@@ -57,3 +57,23 @@ export async function startGitea(program) {
   }
   return { url, token, api, stop, gitDirOf: (name) => join(folder, `data/gitea-repositories/team/${name}.git`) };
 }
+
+/** An Actions runner that runs nothing: the test says what each job printed and how it ended. */
+export async function scriptedRunner({ url, api }, repository) {
+  const headers = { 'content-type': 'application/json' };
+  async function call(method, body) {
+    const request = { method: 'POST', headers, body: JSON.stringify(body) };
+    return (await fetch(`${url}/api/actions/runner.v1.RunnerService/${method}`, request)).json();
+  }
+  const { token } = await api('POST', `/repos/${repository}/actions/runners/registration-token`);
+  const { runner } = await call('Register', { name: 'scripted', token, labels: ['scripted'] });
+  Object.assign(headers, { 'x-runner-uuid': runner.uuid, 'x-runner-token': runner.token });
+  /** Takes a job, if one waits. `script` turns its context into `[result, log]`. */
+  return async function work(script) {
+    const { task } = await call('FetchTask', {});
+    if (!task) return;
+    const [result, content] = await script(task.context);
+    await call('UpdateLog', { taskId: task.id, rows: [{ time: new Date(), content }], noMore: true });
+    await call('UpdateTask', { state: { id: task.id, result: `RESULT_${result.toUpperCase()}` } });
+  };
+}

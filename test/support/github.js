@@ -7,6 +7,8 @@ export const REPOSITORY = 'Codertocat/Hello-World';
 export const TOKEN = 'ghp_standInToken';
 export const WEBHOOK_SECRET = 'the-webhook-secret';
 
+const OPEN_PULL = { number: 99, html_url: 'https://github.example/pull/99' };
+
 export async function deliver(belayUrl, event, payload, { secret = WEBHOOK_SECRET, form = false } = {}) {
   const body = form ? new URLSearchParams({ payload: JSON.stringify(payload) }).toString() : JSON.stringify(payload);
   const headers = {
@@ -33,6 +35,10 @@ export class GitHub {
   /** An older Enterprise server. */
   isOld = false;
   onDispatch = () => {};
+  /** Called before a commit's checks are read. */
+  onLook = () => {};
+  /** The headers of each request to the other host, where logs are kept. */
+  downloads = [];
   #keys = generateKeyPairSync('rsa', { modulusLength: 2048 });
   #ids = 100;
 
@@ -42,7 +48,13 @@ export class GitHub {
 
   async listen() {
     const { url, close } = await serve((request) => this.#answer(request));
-    return Object.assign(this, { url: `${url}/api/v3`, close });
+    const storage = await serve(({ url: { pathname }, headers }) => {
+      this.downloads.push(headers);
+      const { log } = this.checkRuns.find(({ id }) => `/${id}` === pathname) ?? {};
+      return log ? [200, log] : [404];
+    });
+    const closeBoth = () => [close(), storage.close()];
+    return Object.assign(this, { url: `${url}/api/v3`, storage: storage.url, close: closeBoth });
   }
 
   merged(commits, { title = 'Improve the shop', login = 'octocat', base = 'main' } = {}) {
@@ -59,7 +71,7 @@ export class GitHub {
     return number;
   }
 
-  check(sha, name, conclusion, { suite = 1, workflow = 1 } = {}) {
+  check(sha, name, conclusion, { suite = 1, workflow = 1, summary = null, annotations = [], log } = {}) {
     this.suites.push({ head_sha: sha, check_suite_id: suite, workflow_id: workflow });
     this.checkRuns = this.checkRuns.filter(
       (run) => !(run.head_sha === sha && run.name === name && run.check_suite.id === suite),
@@ -71,7 +83,10 @@ export class GitHub {
       conclusion,
       status: conclusion ? 'completed' : 'in_progress',
       check_suite: { id: suite },
-      app: { id: 1 },
+      app: { id: 1, slug: 'github-actions' },
+      output: { summary, annotations_count: annotations.length },
+      annotations,
+      log,
     });
   }
 
@@ -83,10 +98,15 @@ export class GitHub {
       200,
       page(this.pulls.filter(({ commits }) => commits?.includes(id))),
     ],
-    'GET /commits/{ref}/check-runs': ({ id, page }) => [
+    'GET /commits/{ref}/check-runs': ({ id, page }) => {
+      this.onLook(id);
+      return [200, { check_runs: page(this.checkRuns.filter(({ head_sha }) => head_sha === id)) }];
+    },
+    'GET /check-runs/{check_run_id}/annotations': ({ id, page }) => [
       200,
-      { check_runs: page(this.checkRuns.filter(({ head_sha }) => head_sha === id)) },
+      page(this.checkRuns.find((run) => run.id === Number(id)).annotations),
     ],
+    'GET /actions/jobs/{job_id}/logs': ({ id }) => [302, undefined, { location: `${this.storage}/${id}` }],
     'GET /commits/{ref}/status': ({ id, page }) => [
       200,
       { state: 'pending', statuses: page(this.statuses.filter(({ sha }) => sha === id)) },
@@ -122,9 +142,11 @@ export class GitHub {
       ),
     ],
     'POST /pulls': ({ body }) => {
+      if (this.opened?.head === body.head) return [422];
       this.opened = body;
-      return [201, { html_url: 'https://github.example/pull/99' }];
+      return [201, OPEN_PULL];
     },
+    'GET /pulls': ({ query }) => [200, query.get('head').endsWith(`:${this.opened?.head}`) ? [OPEN_PULL] : []],
     'GET /actions/workflows/{workflow_id}': ({ id }) => (id === 'deploy.yml' ? [200, {}] : [404]),
     'GET /actions/workflows/{workflow_id}/runs': ({ page }) => [
       200,
@@ -188,10 +210,10 @@ export class GitHub {
       if (actsAnyway) act();
       return [status, { message: message ?? 'Server Error' }, mishapHeaders];
     }
-    const [status, given] = act();
+    const [status, given, answerHeaders] = act();
     const answer = status < 400 ? contract.answer(status, given) : { body: { message: 'Refused' }, faults: [] };
     this.faults.push(...[...faults, ...answer.faults].map((fault) => `${route}: ${fault}`));
-    return [status, answer.body];
+    return [status, answer.body, answerHeaders];
   }
 
   #isAppJwt(jwt) {

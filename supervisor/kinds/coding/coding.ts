@@ -1,5 +1,5 @@
 // The two kinds of run in a coding loop: one for the backlog, and a worker for each task.
-import { isSettled } from '../../../domain/board.ts';
+import { isInCi, isSettled } from '../../../domain/board.ts';
 import type { LoopTask, WorkerTask } from '../../../domain/coding.ts';
 import type { Action } from '../../../domain/protocol.ts';
 import type { Closing, FinalStatus } from '../../../domain/run.ts';
@@ -8,12 +8,13 @@ import { troubleOn } from '../../../policies/backlog.ts';
 import { NO_CIRCUMSTANCES } from '../../../policies/conditions.ts';
 import type { RunKind, Setting } from '../../gate/kind.ts';
 import { runAgent } from './agent.ts';
-import { awaitCi, deliver, evidenceOfLoop, openPullRequest } from './delivery.ts';
+import { deliver, evidenceOfLoop, openPullRequest } from './delivery.ts';
 import { Facts, type Setup } from './facts.ts';
+import { awaitCi, landTask, proposeTask, pushTask } from './landing.ts';
 import { judge, plan } from './overseers.ts';
 import { askPerson, CONCERNS, checkpoint, evidenceOfTask, permit, shareDraft } from './people.ts';
 import { countIteration } from './session.ts';
-import { checkTask, landTask } from './verdict.ts';
+import { checkTask } from './verdict.ts';
 import { awaitWorkers, startWorkers } from './workers.ts';
 
 type Verdict = ReturnType<RunKind['outcome']>;
@@ -63,7 +64,6 @@ export const backlogKind = (setup: Setup): RunKind<Facts> => ({
     'branch.save': deliver('read'),
     'branch.push': deliver('change'),
     'pull-request.open': openPullRequest,
-    'ci.await': awaitCi,
   },
   setting: (action, { board }) => settingOf(action, board.head, 'delivery'),
   evidence: (_, facts) => evidenceOfLoop(facts),
@@ -89,7 +89,7 @@ export const taskKind = (setup: Setup): RunKind<Facts> => ({
     stage: work.stage,
     step: work.step,
     steps: job.steps.map(({ name, check, checkpoint }) => ({ name, check, checkpoint })),
-    isRemote: has.remote,
+    has,
   }),
   actions: {
     'agent.run': runAgent,
@@ -100,9 +100,15 @@ export const taskKind = (setup: Setup): RunKind<Facts> => ({
     'draft.push': shareDraft('change'),
     'task.checkpoint': checkpoint,
     'task.land': landTask,
+    'branch.push': pushTask,
+    'pull-request.open': proposeTask,
+    'ci.await': awaitCi,
   },
-  // Each question is about one draft, and covers nothing after it.
-  setting: (action, { card }) => settingOf(action, card.work.draft ?? '', JSON.stringify(action)),
+  // A question is about one draft, and covers nothing after it. One about a commit covers its way to CI.
+  setting: (action, { card: { work } }) =>
+    isInCi(work)
+      ? settingOf(action, work.candidate ?? '', 'delivery')
+      : settingOf(action, work.draft ?? '', JSON.stringify(action)),
   evidence: (_, facts) => evidenceOfTask(facts),
   outcome(facts) {
     const { id, work, commit } = facts.card;

@@ -1,3 +1,4 @@
+import { type EventEmitter, once } from 'node:events';
 import { z } from 'zod';
 import type { Workshop } from '../../../activities/coding/workshop.ts';
 import {
@@ -9,7 +10,7 @@ import {
   type Job,
   type Origin,
 } from '../../../domain/board.ts';
-import type { LoopTask } from '../../../domain/coding.ts';
+import type { LoopStage, Means } from '../../../domain/coding.ts';
 import type { Config } from '../../../domain/config.ts';
 import type { ActionContext } from '../../../domain/context.ts';
 import { findingOn, type SharedFinding } from '../../../domain/fleet.ts';
@@ -53,13 +54,13 @@ export class Facts {
     return cardOf(this.board, this.run.task) as Card;
   }
 
-  get has(): LoopTask['has'] {
+  get has(): Means {
     const { origin, judge = false } = this.job;
     const service = 'service' in origin ? this.setup.config.services.get(origin.service) : undefined;
     return { judge, remote: 'service' in origin, forge: !!service?.forge, ci: !!service && 'checks' in service.ci };
   }
 
-  get stage(): LoopTask['stage'] {
+  get stage(): LoopStage {
     const contested = this.contested.flatMap(({ paths = [] }) => paths);
     return stageOf(this.board, this.has, contested);
   }
@@ -72,6 +73,11 @@ export class Facts {
   }
 
   topicOf = (task: string) => ({ about: 'contested', scope: this.board.id, subject: task }) as const;
+
+  /** The run's budget of time is the deadline. */
+  async until(holds: () => boolean, signal: AbortSignal): Promise<void> {
+    while (!holds()) await once(this.setup.ledger as EventEmitter, 'written', { signal });
+  }
 
   workshop = (): Promise<Workshop> => this.setup.workshopAt(this.job.origin);
 

@@ -2,6 +2,7 @@
 import { slug } from '../../../domain/board.ts';
 import type { Approval, Effect, Reason } from '../../../domain/run.ts';
 import { short, some } from '../../../domain/text.ts';
+import { unlessReachedBy } from './delivery.ts';
 import { type Facts, good } from './facts.ts';
 import { advance, atStage, stepOf } from './work.ts';
 
@@ -37,7 +38,7 @@ export const shareDraft = (effect: Effect) =>
   atStage('share', {
     effect,
     title: (task, _, facts) => `put the draft of ${task} on ${draftBranch(facts)}`,
-    missing: ({ has }) => (has.remote === (effect === 'change') ? [] : ['that is not how this repository is reached']),
+    missing: unlessReachedBy(effect),
     async perform(facts, context) {
       const { drafts } = await facts.workshop();
       const [branch, draft] = [draftBranch(facts), facts.card.work.draft as string];

@@ -1,12 +1,9 @@
 // Belay's own verdict of done. Nothing that the agent says enters into it.
 import type { CheckRun } from '../../../activities/coding/workshop.ts';
-import { PROGRESS_FILE, type Work } from '../../../domain/board.ts';
+import type { Work } from '../../../domain/board.ts';
 import type { ActionContext } from '../../../domain/context.ts';
-import { messageOf } from '../../../domain/errors.ts';
 import type { Finding } from '../../../domain/run.ts';
-import { remembered, Serial } from '../../../domain/serial.ts';
-import { clip, count, short, some } from '../../../domain/text.ts';
-import { SIGNALS } from '../../../policies/coding-prompts.ts';
+import { count, short, some } from '../../../domain/text.ts';
 import { tamperingIn, testsLost } from '../../../policies/tampering.ts';
 import { bad, type Facts, good } from './facts.ts';
 import { advance, atStage, contest, fail, update } from './work.ts';
@@ -62,7 +59,7 @@ async function examine(facts: Facts, { base, draft }: Draft, isLast: boolean, co
 }
 
 /** Nothing, if the draft stands. The agent is told once to leave the tests be, and only then is a person troubled. */
-async function objection(facts: Facts, draft: Draft, isLast: boolean, context: ActionContext) {
+export async function objection(facts: Facts, draft: Draft, isLast: boolean, context: ActionContext) {
   const { verdict, tampering } = await examine(facts, draft, isLast, context);
   const { id, work } = facts.card;
   const isWarned = tampering.every((each) => work.warned.includes(each));
@@ -102,62 +99,3 @@ export const checkTask = atStage('check', {
     return good('passed', `${id}, step ${work.step + 1}: ${evidence}`);
   },
 });
-
-/** By board. Tasks land one at a time, so that each is checked on exactly what it lands on. */
-const landings = new Map<string, Serial>();
-
-export const landTask = atStage('land', {
-  // Nothing leaves this machine, and only Belay's own branch moves.
-  effect: 'read',
-  title: (task, _, { job }) => `commit ${task} to ${job.branch}`,
-  perform: (facts, context) =>
-    remembered(landings, facts.board.id, () => new Serial()).run(() => land(facts, context), context.signal),
-});
-
-async function land(facts: Facts, context: ActionContext): Promise<Finding> {
-  const { drafts } = await facts.workshop();
-  const { head } = facts.board;
-  const { id, work } = facts.card;
-  if (work.base === head) return commit(facts, work.draft as string, work.evidence ?? '', context);
-
-  const { draft, conflicts } = await drafts.rebase(work.draft as string, head, context.signal);
-  if (conflicts.length > 0) {
-    const why = `other work has landed, and conflicts with this in ${some(conflicts, 20)}. Settle the conflicts, keeping both`;
-    // Being second is no fault, so it costs no repair. The cap on iterations bounds it.
-    await update(facts, context, { stage: 'agent', base: head, draft, conflicts, setback: { why } });
-    await contest(facts, context, 'has conflicts', conflicts);
-    return bad('conflict', `${id} conflicts with ${short(head)} in ${some(conflicts)}`);
-  }
-  const { finding, evidence } = await objection(facts, { base: head, draft }, true, context);
-  return finding ?? commit(facts, draft, evidence, context);
-}
-
-async function commit(facts: Facts, draft: string, evidence: string, context: ActionContext): Promise<Finding> {
-  const { drafts, redact } = await facts.workshop();
-  const { head, job, reached } = facts.board;
-  const { id, title, work } = facts.card;
-  const notes = clip(work.handoff[SIGNALS.notes]?.trim() ?? '', 2000);
-  const entry = [
-    `## ${id}: ${title}\n`,
-    `- Evidence: ${evidence}`,
-    `- Run: ${facts.run.id}, with ${count(work.failures, 'repair')}`,
-    ...work.permitted.map((each) => `- With a person's leave, it ${each}`),
-    ...(notes ? [`\nThe agent's notes:\n\n${notes.replace(/^/gm, '> ')}`] : []),
-  ].join('\n');
-  const before = (await drafts.text(head, PROGRESS_FILE, context.signal)) || '# Progress\n';
-  const message = redact(`${clip(`${id}: ${title}`, 100)}\n\n${evidence}\n\nBelay-Task: ${id}\n`);
-  const parts = { draft, parent: head, message, progress: `${before.trimEnd()}\n\n${redact(entry)}\n` };
-  const sha = await drafts.commit(parts, context.signal);
-  context.signal.throwIfAborted();
-  await facts.record(context, { type: 'board.landed', task: id, commit: sha, evidence });
-  const summary = `${id} is done, as ${short(sha)}`;
-  if (facts.has.remote) return good('landed', summary);
-  try {
-    await drafts.deliver(job.branch, sha, reached.delivered, context.signal);
-    await facts.record(context, { type: 'board.reached', milestone: 'delivered', head: sha });
-    return good('landed', summary);
-  } catch (error) {
-    // Someone may have the branch checked out for a look. The run tries again at its end.
-    return good('landed', `${summary}, but ${job.branch} could not be moved yet: ${redact(messageOf(error))}`);
-  }
-}

@@ -41,7 +41,7 @@ export const update = (facts: Facts, context: ActionContext, change: Partial<Wor
   facts.record(context, { type: 'board.worked', task: facts.card.id, work: { ...facts.card.work, ...change } });
 
 export const advance = (facts: Facts, context: ActionContext, change: Partial<Work> = {}): Promise<void> =>
-  update(facts, context, { ...change, ...after(facts.card.work, facts.job.steps) });
+  update(facts, context, { ...change, ...after(facts.card.work, facts.job.steps, facts.has) });
 
 /** Sends the task back to the agent, with this action's log, unless its repairs are used up. */
 export async function fail(

@@ -1,6 +1,4 @@
-import { on } from 'node:events';
 import { slug } from '../../../domain/board.ts';
-import type { Entry } from '../../../domain/events.ts';
 import { childrenOf } from '../../../domain/state.ts';
 import { clip, count, some } from '../../../domain/text.ts';
 import { readyTasks, troubleOn } from '../../../policies/backlog.ts';
@@ -34,14 +32,8 @@ export const awaitWorkers = loopAction(undefined, {
     `wait for ${some(board.cards.flatMap(({ id, worker }) => (worker ? id : []))) || 'the workers'}`,
   async perform(facts, { signal }) {
     const { ledger } = facts.setup;
-    // The run's budget of time is the deadline.
-    const writes = on(ledger, 'written', { signal }) as AsyncIterableIterator<[Entry[]]>;
     const working = childrenOf(ledger, facts.run).map(({ id }) => id);
-    try {
-      while (facts.stage === 'wait') await writes.next();
-    } finally {
-      await writes.return?.();
-    }
+    await facts.until(() => facts.stage !== 'wait', signal);
     const ended = await Promise.all(working.filter((id) => !ledger.get('run', id)).map((id) => ledger.run(id)));
     const outcomes = ended.map((run) => `${run?.id} ${run?.ended?.status}`);
     const done = `${facts.board.landed.length} committed after ${count(facts.board.iterations, 'session')}`;
