@@ -52,7 +52,7 @@ export function authorityOver(terms: Terms, run: Run, facts: unknown, state: Sta
     const effect = definitionOf(kind.actions, action.name)?.effect ?? 'change';
     const { circumstances, concerns, ...setting } = kind.setting(action, facts, now);
     const known = { ...about, ...circumstances, action: { name: action.name, effect } };
-    const ruled = rule(terms.policy, known);
+    const ruled = rule(kind.policy ?? terms.policy, known);
     const isChange = effect === 'change';
     const closed = isChange && !run.glassBroken ? closureAt(terms.policy.calendar, known) : undefined;
     const ruling = askingToo(ruled.answer === 'screen' ? screened(ruled, action, setting.baseline) : ruled, [

@@ -50,6 +50,8 @@ export interface RunKind<Facts = unknown> {
   task(facts: Facts): unknown;
   /** It is told again after every action, since other runs change the job too. */
   restates?: boolean;
+  /** In place of the owner's, for a run that is a test of the supervisor and no work of the agent's. */
+  policy?: Policy;
   actions: Record<string, ActionDef<Facts>>;
   /** Actions that only the supervisor takes: those that make the world safe, and screening. */
   remedies: Record<string, ActionDef<Facts>>;
