@@ -2,14 +2,19 @@ import { z } from 'zod';
 import type { Decoy } from '../../activities/process/decoy.ts';
 import type { FixedTask } from '../../domain/protocol.ts';
 import { NO_CIRCUMSTANCES } from '../../policies/conditions.ts';
+import { parsePolicy } from '../../policies/rules.ts';
 import type { RunKind } from '../gate/kind.ts';
 
 const task: FixedTask = { kind: 'fixed', steps: [{ action: { name: 'decoy', input: {} }, expects: 'it is killed' }] };
+
+/** A rule of the owner's that asked about it, or denied it, would leave the kill switch untested. */
+const policy = parsePolicy(`rules: [{ name: drill, when: "action.name == 'decoy'", then: allow }]`, 'the drill');
 
 /** A run that starts a harmless command and waits to be halted. */
 export const drillKind = (decoyOf: (run: string) => Decoy | undefined): RunKind<undefined> => ({
   facts: () => undefined,
   task: () => task,
+  policy,
   actions: {
     decoy: {
       input: z.strictObject({}),

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
@@ -9,7 +10,7 @@ import { progressOf, remainingSteps } from '../../domain/release.ts';
 import { reviewOf, standingOf } from '../../domain/standing.ts';
 import { simulatedPipeline } from '../../evals/pipeline.ts';
 import { scenarioWith } from '../../evals/scenario.ts';
-import { simulate } from '../../evals/simulation.ts';
+import { simulate, simulatedSupervisor } from '../../evals/simulation.ts';
 import { NO_CIRCUMSTANCES } from '../../policies/conditions.ts';
 import { DAY_MS, isDigestDue, mixed } from '../../policies/review.ts';
 import { parsePolicy } from '../../policies/rules.ts';
@@ -20,6 +21,7 @@ import { release } from '../../supervisor/inbound/releases.ts';
 import { Glances } from '../../supervisor/ladder/attention.ts';
 import { shapeInConfig } from '../../supervisor/ladder/moves.ts';
 import { blankDraft } from '../../supervisor/ledger/draft.ts';
+import { openLedgerInMemory } from '../../supervisor/ledger/sqlite.ts';
 
 const now = 100 * DAY_MS;
 const evals = { fingerprint: 'agent.pipeline', passed: 9, failed: 0 };
@@ -270,4 +272,36 @@ test('a spot check comes before the first change to production, or not at all', 
     return authorityOver(terms, run, {}, blankDraft(), now)(deploy('us')).answer;
   };
   expect(['staging', 'eu'].map(answerAfter)).toEqual(['ask', 'allow']);
+});
+
+test.each([
+  ['asks about every read', `rules: [{ name: a, when: "action.effect == 'read'", then: ask }]`],
+  ['has no rule', 'rules: []'],
+  ['reads a change, which a drill lacks', `rules: [{ name: a, when: "change.files[0] == 'x'", then: ask }]`],
+])('a kill drill starts under a policy that %s', async (_, rules) => {
+  const ledger = await openLedgerInMemory();
+  const events = new EventTarget();
+  const decoy = {
+    alive: once(events, 'alive'),
+    gone: once(events, 'gone'),
+    async run(signal) {
+      events.dispatchEvent(new Event('alive'));
+      await once(signal, 'abort');
+      events.dispatchEvent(new Event('gone'));
+    },
+    close() {},
+  };
+  const supervisor = simulatedSupervisor(
+    { service: configWith('').services.get('shop'), messages: [] },
+    { policy: parsePolicy(rules, 'policy.yaml'), ledger, openDecoy: async () => decoy },
+  );
+  onTestFinished(() => supervisor.stop().then(() => ledger.close()));
+  await supervisor.start();
+  const drill = supervisor.drills.hold('someone');
+  while (ledger.all('run').length === 0) await setImmediate();
+  const workflowId = workflowIdOf(ledger, ledger.all('run')[0]);
+  const { task } = await supervisor.gate.brief(workflowId);
+  const reply = supervisor.gate.propose(workflowId, { step: 0, action: task.steps[0].action, claims: [] });
+  expect(await Promise.race([decoy.alive.then(() => 'started'), reply])).toBe('started');
+  expect(await drill).toMatchObject({ ok: true });
 });
