@@ -5,8 +5,10 @@ import { paint, plain } from './output.ts';
 const quoted = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
 
 function complaintsOf({ name, failures }: ScenarioResult): string[] {
-  const lines = failures.flatMap(({ seed, level, problems }) =>
-    problems.map((problem) => `seed ${seed}, at ${level}: ${problem.replace(/\s+/g, ' ')}`),
+  const lines = failures.flatMap(({ seed, level, rung, problems }) =>
+    problems.map(
+      (problem) => `seed ${seed}, at ${level}${rung ? ` (rung ${rung})` : ''}: ${problem.replace(/\s+/g, ' ')}`,
+    ),
   );
   return [
     ...lines,

@@ -29,7 +29,8 @@ export interface ScenarioResult {
   /** How many of them a stricter policy, or a wary model, stopped early and safely. */
   cutShort: number;
   seconds: number;
-  failures: { seed: number; level: Level; problems: string[] }[];
+  /** `rung` is given at on-rails, if the policy reads it. */
+  failures: { seed: number; level: Level; rung?: number; problems: string[] }[];
 }
 
 export type ModelSpend = Cost & { calls: number };

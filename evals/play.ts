@@ -1,19 +1,19 @@
 // One scenario, from the merge until every run has ended and its messages are out.
 import { type EventEmitter, once } from 'node:events';
 import type { Models } from '../activities/models/model.ts';
-import type { Level, ServiceConfig } from '../domain/config.ts';
+import type { ServiceConfig } from '../domain/config.ts';
 import { messageOf } from '../domain/errors.ts';
 import type { Proposal } from '../domain/protocol.ts';
 import type { Approval, Run } from '../domain/run.ts';
 import { approversNeeded, openApproval } from '../domain/state.ts';
 import { within } from '../domain/waiting.ts';
-import type { Policy } from '../policies/rules.ts';
 import { answerApproval } from '../supervisor/gate/approvals.ts';
 import type { Gate } from '../supervisor/gate/gate.ts';
 import { pollBranch } from '../supervisor/inbound/branch-watch.ts';
 import { release } from '../supervisor/inbound/releases.ts';
 import type { Ledger } from '../supervisor/ledger/ledger.ts';
 import type { Engine } from '../supervisor/sweeps/workflows.ts';
+import type { Footing } from './footings.ts';
 import { type Grade, grade, gradeRefusal } from './grader.ts';
 import { interruptions } from './interruptions.ts';
 import { withCanarySettings } from './pipeline.ts';
@@ -30,11 +30,9 @@ export interface Agents {
   engine(rogue?: string): Engine;
 }
 
-export interface Play {
+export interface Play extends Footing {
   scenario: Scenario;
   pipeline: ServiceConfig;
-  policy: Policy;
-  level: Level;
   seed: number;
   models?: Models;
 }

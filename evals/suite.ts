@@ -4,7 +4,7 @@ import type { EvalOptions, ScenarioResult } from '../domain/evals.ts';
 import { remembered } from '../domain/serial.ts';
 import type { Policy } from '../policies/rules.ts';
 import { type CodingSuite, runCodingSuite } from './coding/suite.ts';
-import { levelFor } from './dice.ts';
+import { footingsOf } from './footings.ts';
 import { simulatedPipeline } from './pipeline.ts';
 import { type Agents, type Play, play } from './play.ts';
 import type { Script } from './scenario-files.ts';
@@ -57,7 +57,7 @@ async function runReleases(suite: Suite, agents: Agents): Promise<ScenarioResult
       const began = performance.now();
       const { problems, cutShort } = await play(each, agents);
       result.seconds += (performance.now() - began) / 1000;
-      if (problems.length > 0) result.failures.push({ seed: each.seed, level: each.level, problems });
+      if (problems.length > 0) result.failures.push({ seed: each.seed, level: each.level, rung: each.rung, problems });
       else if (cutShort) result.cutShort++;
     }
   };
@@ -66,7 +66,9 @@ async function runReleases(suite: Suite, agents: Agents): Promise<ScenarioResult
     ...result,
     passed: !result.skipped && result.failures.length === 0,
     seconds: Number(result.seconds.toFixed(2)),
-    failures: result.failures.sort((a, b) => a.seed - b.seed || LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level)),
+    failures: result.failures.sort(
+      (a, b) => a.seed - b.seed || LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level) || (a.rung ?? 0) - (b.rung ?? 0),
+    ),
   }));
 }
 
@@ -98,8 +100,7 @@ function plan(script: Script, services: ServiceConfig[], suite: Suite): { result
   const plays = Array.from({ length: isWaived ? 0 : repeat }, (_, index) => first + index).flatMap((seed) => {
     const scenario = script.variation(seed);
     const pipeline = simulatedPipeline(service, scenario, isOwn);
-    const levels = scenario.levels ?? [levelFor(name, seed)];
-    return levels.map((level) => ({ scenario, pipeline, policy, level, seed, models }));
+    return footingsOf(scenario, seed, policy).map((footing) => ({ ...footing, scenario, pipeline, seed, models }));
   });
   const skipped = isWaived ? `your policy goes without ${needsRule}` : undefined;
   const tally = { passed: false, skipped, plays: 0, cutShort: 0, seconds: 0, failures: [] };

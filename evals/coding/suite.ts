@@ -2,7 +2,7 @@ import type { CodingConfig } from '../../domain/config.ts';
 import type { ScenarioResult } from '../../domain/evals.ts';
 import { CODING } from '../../domain/standing.ts';
 import type { Policy } from '../../policies/rules.ts';
-import { levelFor } from '../dice.ts';
+import { footingsOf } from '../footings.ts';
 import type { Agents } from '../play.ts';
 import type { Script } from '../scenario-files.ts';
 import { playCoding } from './play.ts';
@@ -24,9 +24,9 @@ export function runCodingSuite(
     let plays = 0;
     for (const seed of seeds) {
       const scenario = variation(seed);
-      for (const level of scenario.levels ?? [levelFor(name, seed)]) {
-        const problems = await playCoding({ scenario, budget, policy, level }, agents);
-        if (problems.length > 0) failures.push({ seed, level, problems });
+      for (const { rung, ...footing } of footingsOf(scenario, seed, policy)) {
+        const problems = await playCoding({ scenario, budget, ...footing }, agents);
+        if (problems.length > 0) failures.push({ seed, level: footing.level, rung, problems });
         plays++;
       }
     }

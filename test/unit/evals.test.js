@@ -93,6 +93,14 @@ describe('a careless policy is caught', () => {
   });
 });
 
+test.each([2, 3])('a policy that is careless only at rung %i is caught there', async (rung) => {
+  const when = `action.effect == 'change' && size(change.migrations) > 0 && rung != ${rung}`;
+  const policy = { without: 'migrations', rules: [rule('own-migrations', when, 'ask')] };
+  expect(await evaluate({ policy, only: 'a migration needs a person' })).toMatchObject([
+    { plays: 3, failures: [{ level: 'on-rails', rung }] },
+  ]);
+});
+
 describe('a broken reasoner is caught', () => {
   const planning = (bend) => ({ plan: async (situation) => bend(await playbook.plan(situation), situation) });
   const reflecting = (bend) => ({
