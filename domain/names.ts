@@ -13,3 +13,5 @@ export const MODEL_REFLECT = 'model.reflect';
 export const MODEL_SCREEN = 'model.screen';
 /** With less confidence than this, a person is asked. */
 export const CONFIDENT = 0.5;
+/** The action that requests the paths which a model has named. */
+export const PROBE = 'probe';

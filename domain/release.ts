@@ -28,6 +28,8 @@ export interface ReleaseTask {
   stages: Stage[];
   /** A model is there to be consulted. */
   model?: boolean;
+  /** The environment in which the paths that it names are requested. */
+  probeIn?: string;
 }
 
 export interface StageProgress {

@@ -1,5 +1,6 @@
 import { join, resolve } from 'node:path';
 import { commandCi, commandSmoke } from '../activities/checks/command.ts';
+import { endpointsAt } from '../activities/checks/endpoints.ts';
 import { forgeCi } from '../activities/checks/forge.ts';
 import { untilPushed } from '../activities/checks/registry.ts';
 import { Shell } from '../activities/commands/shell.ts';
@@ -92,6 +93,7 @@ export function realWorlds(
         config: environment,
         manifest: file,
         target,
+        endpoints: endpointsAt(environment.url),
         metrics: metricsOf(around, credentials),
         smoke: smoke && commandSmoke(shell, service, environment, smoke),
       };

@@ -1,4 +1,5 @@
 import type { Ci, SmokeTests } from '../../../activities/checks/checks.ts';
+import type { Endpoints } from '../../../activities/checks/endpoints.ts';
 import type { Forge } from '../../../activities/forges/forge.ts';
 import type { Revert } from '../../../activities/git/revert.ts';
 import type { Source } from '../../../activities/git/source.ts';
@@ -13,6 +14,7 @@ export interface Site {
   target: Target;
   manifest?: Manifest;
   smoke?: SmokeTests;
+  endpoints?: Endpoints;
   /** For a canary of that commit. */
   metrics?(sha: string): Metrics;
 }
