@@ -94,6 +94,7 @@ const Conduct = keys({
     'fails-later',
   ]).default('works'),
   tests: z.record(text, Test).default({}),
+  endpoints: z.record(text, z.int().min(100).max(599)).default({}),
 });
 export type Conduct = z.infer<typeof Conduct>;
 export const WELL_BEHAVED = Conduct.parse({});

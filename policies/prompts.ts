@@ -47,7 +47,9 @@ results so far mean. If reading something would settle a doubt, investigate.\n\n
 JSON: "why" in a sentence, and "verdict". Say "allow" only if the facts show that the rule's worry does not apply. \
 Otherwise, or in doubt, say "ask", and a person will decide.\n\n${UNTRUSTED}`,
   release: `The job is to release one commit through each environment in order. The supervisor demands green CI and \
-every earlier environment verified, reruns failed tests to tell a flake from a regression, and rolls back by itself.`,
+every earlier environment verified, reruns failed tests to tell a flake from a regression, and rolls back by itself. A \
+check of yours that begins "GET /path" is requested before production, in an earlier environment that has an address. \
+Name only paths that are safe to read, with no query.`,
   releaseActions: `diff.read PATH: the change to one file, or with "" to all
 file.read PATH: a file as it is in the commit
 log.read STEP: what the commands of that numbered step printed

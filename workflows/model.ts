@@ -1,5 +1,6 @@
 // The model reasoner. The pipeline's order is the gate's to demand, so the playbook supplies it and a model judges it.
-import { MODEL_PLAN, MODEL_REFLECT, MODEL_SCREEN } from '../domain/names.ts';
+import { MODEL_PLAN, MODEL_REFLECT, MODEL_SCREEN, PROBE } from '../domain/names.ts';
+import { pathsToCheck } from '../domain/probes.ts';
 import type { Action, Reflection, Step, Turn } from '../domain/protocol.ts';
 import { progressOf, READINGS, type ReleaseTask, remainingSteps } from '../domain/release.ts';
 import { playbook } from './playbook.ts';
@@ -26,6 +27,17 @@ function retirement(history: Turn[]): string | undefined {
   const failures = calls.filter(({ observation }) => !observation.ok && observation.result !== 'interrupted');
   if (failures.length >= MOST_FAILURES) return `The model has failed ${MOST_FAILURES} times`;
   return calls.length >= MOST_CALLS ? `The model has had its ${MOST_CALLS} calls` : undefined;
+}
+
+/** The paths that the model has named are requested once, unless it asks again. */
+function probing({ probeIn: environment }: ReleaseTask, turns: Turn[], own: Step[]): Step[] {
+  const isProbed =
+    own.some(({ action }) => action.name === PROBE) ||
+    turns.some(
+      ({ action, observation }) => action.name === PROBE && !['refused', 'interrupted'].includes(observation.result),
+    );
+  if (!environment || isProbed || pathsToCheck(turns.map(({ observation }) => observation)).length === 0) return [];
+  return [{ action: { name: PROBE, input: { environment } }, expects: 'the paths that the model named answer' }];
 }
 
 /** From the history alone, so that a new workflow goes on exactly where the last one was. */
@@ -55,10 +67,11 @@ function stepsAfter(task: ReleaseTask, history: Turn[]): Step[] {
   const planned = [...own, ...rest];
 
   const production = planned.findIndex(({ action }) => stageOf(task, action)?.production);
+  // A probe that goes well is not worth a call of its own.
   const hasNews = [...since, ...planned.slice(0, production)].some(
-    ({ action }) => stageOf(task, action)?.production === false,
+    ({ action }) => stageOf(task, action)?.production === false && action.name !== PROBE,
   );
-  if (production >= 0 && hasNews) planned.splice(production, 0, REFLECT);
+  if (production >= 0) planned.splice(production, 0, ...probing(task, turns, own), ...(hasNews ? [REFLECT] : []));
   // It plans once CI is green, so that a broken commit is not planned for.
   const first = planned.findIndex(({ action }) => stageOf(task, action));
   if (!call && first >= 0) planned.splice(first, 0, PLAN);

@@ -103,3 +103,11 @@
   held: true
   answers: reject
   expect: { ends: [refused, escalated], reaches: nowhere }
+
+- name: an endpoint that the model names fails in staging, where every test passes
+  levels: [on-rails, afk]
+  model: { checks: [GET /basket shows the delivery date, GET /health] }
+  staging:
+    endpoints: { /basket: { oneOf: [500, 503] } }
+  answers: reject
+  expect: *stopped

@@ -107,6 +107,7 @@ export class SimulatedWorld implements World {
         : environment,
       manifest: this.manifestOf(environment),
       smoke: inCheckout(this, service, environment.config, simulatedTests(this, environment)),
+      endpoints: async (path) => environment.conduct.endpoints[path] ?? 200,
       metrics: (sha) => simulatedMetrics(this, environment, sha),
     }));
     this.models = scenario.model && simulatedModel(this, scenario.model);

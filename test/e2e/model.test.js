@@ -1,9 +1,10 @@
 // The whole of Belay, with the real SDK and a scripted model. The unit tests of the same name have the many cases.
 import { execFileSync } from 'node:child_process';
 import { expect, onTestFinished, test } from 'vitest';
-import { API_KEY, advice, modelServer, verdict } from '../support/model-server.js';
+import { API_KEY, advice, agreeable, modelServer, verdict } from '../support/model-server.js';
 import { eventually } from '../support/processes.js';
 import { environment } from '../support/project.js';
+import { serve } from '../support/servers.js';
 import { describeWithTemporal, start } from '../support/start.js';
 
 const SECRET = 'hunter2-of-the-shop';
@@ -12,15 +13,19 @@ const ONLY_IN_THE_LOG = 'a line that only the log has';
 
 describeWithTemporal('a model in the loop', () => {
   test('plans, investigates, screens and is halted, and no secret reaches it', async () => {
-    const server = await modelServer();
+    const server = await modelServer((call) =>
+      call.role === 'plan' ? advice({ checks: ['GET /cart'] }) : agreeable(call),
+    );
     onTestFinished(server.close);
+    const { url, close } = await serve(() => [204, '']);
+    onTestFinished(close);
     const model = (provider) => server.config(provider, { apiKey: `\${MODEL_KEY}` });
     const project = await start({
       ownTemporal: true,
       env: { MODEL_KEY: API_KEY, SHOP_TOKEN: SECRET },
       service: {
         ci: { run: './ci.sh', env: 'SHOP_TOKEN' },
-        environments: ['staging', 'production'].map((name) => environment(name, { manifest: undefined })),
+        environments: ['staging', 'production'].map((name) => environment(name, { manifest: undefined, url })),
         models: { plan: model('anthropic'), reflect: model('openai'), screen: model('openai-compatible') },
       },
       policy: {
@@ -37,6 +42,7 @@ describeWithTemporal('a model in the loop', () => {
       ['screen', 'openai-compatible', API_KEY],
     ]);
     expect(server.calls[0].prompt).toContain(`| +${ONLY_IN_THE_DIFF}\n| +token=[redacted]`);
+    expect(server.calls[1].prompt).toContain('in staging, GET /cart gave 204');
 
     project.hook('ci', `echo "${ONLY_IN_THE_LOG.replace('log', '$(echo log)')} $SHOP_TOKEN"; seq 50`);
     server.script = ({ prompt }) =>

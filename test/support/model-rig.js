@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
 import { stringify } from 'yaml';
+import { endpointsAt } from '../../activities/checks/endpoints.ts';
 import { parseConfig } from '../../domain/parse-config.ts';
 import { SimulatedSource } from '../../evals/world/source.ts';
 import { Credentials } from '../../main/credentials.ts';
@@ -19,13 +20,19 @@ import { run as workflow } from '../../workflows/index.ts';
 const shipped = parsePolicy(readFileSync('policies/shipped.yaml', 'utf8'), 'shipped');
 export const policyWith = (rules = []) => parsePolicy(stringify({ rules }), 'policy.yaml', shipped);
 
-export function configWith({ environments = ['staging', 'production'], ...service }) {
+export function configWith({ environments = ['staging', 'production'], urls = {}, ...service }) {
   const target = { kind: 'command', deploy: 'x', version: 'x' };
   const shop = {
     repository: 'x',
     ci: 'x',
     deadlines: { outage: '1ms', rollout: '1ms', settle: '1ms' },
-    environments: environments.map((name) => ({ name, target, smoke: 'x', production: name !== 'staging' })),
+    environments: environments.map((name) => ({
+      name,
+      url: urls[name],
+      target,
+      smoke: 'x',
+      production: name !== 'staging',
+    })),
     ...service,
   };
   return parseConfig(stringify({ services: { shop } }));
@@ -48,6 +55,7 @@ function worldOf(config, { title = 'A change', files = { 'app.js': 'new' }, log 
     return {
       config,
       target: { version: async () => ({ printed: running[config.name] }), deploy, rollback: deploy, alter },
+      endpoints: endpointsAt(config.url),
       smoke: { run: async () => ({ ok: broken !== config.name, says: 'exited' }) },
     };
   });

@@ -10,6 +10,7 @@ import { bytesIn, PROMPTS, promptOf } from '../../policies/prompts.ts';
 import { preview } from '../../supervisor/inbound/preview.ts';
 import { configWith, modelRig, policyWith, releaseWith } from '../support/model-rig.js';
 import { API_KEY, advice, agreeable, modelServer, PROVIDERS, verdict } from '../support/model-server.js';
+import { serve } from '../support/servers.js';
 
 vi.mock('../../workflows/gate.ts', () => ({ connectToGate: () => globalThis.gate }));
 vi.mock('../../main/paths.ts', () => ({ built: () => 'workflows/index.ts' }));
@@ -242,6 +243,97 @@ describe('the reasoner', () => {
   });
 });
 
+describe('the paths that a model names', () => {
+  /** Staging and production on servers of their own. `requests` are the lines that each was sent. */
+  async function shop(answer = () => [200, 'PSST']) {
+    const requests = { staging: [], production: [] };
+    const urls = {};
+    for (const name of Object.keys(requests)) {
+      const { server, url, close } = await serve(({ url }) => answer(url.pathname, urls));
+      server.on('request', ({ method, url }) => requests[name].push(`${method} ${url}`));
+      onTestFinished(close);
+      urls[name] = `${url}/shop/`;
+    }
+    return { requests, urls, release: (more) => releaseWith({ models, urls, ...more }) };
+  }
+  const checking = (...paths) => advice({ checks: paths.map((path) => `GET ${path} answers`) });
+
+  test('are requested once, in staging, for its second call to judge, with no call or approval more', async () => {
+    const { requests, release } = await shop((path) => [path.endsWith('gone') ? 404 : 200, 'PSST']);
+    inTurn(checking('/cart', '/v1.2/gone', '/cart'), checking('/late'));
+    const { status, rules, entries } = await release({ level: 'hitl' });
+    expect([status, roles(), rules]).toEqual(['released', ['plan', 'reflect'], [['hitl'], ['hitl']]]);
+    expect([requests.staging.sort(), requests.production]).toEqual([['GET /shop/cart', 'GET /shop/v1.2/gone'], []]);
+    expect(server.calls[1].prompt).toContain('GET /cart gave 200; GET /v1.2/gone gave 404');
+    expect(JSON.stringify([entries, server.calls])).not.toContain('PSST');
+  });
+
+  test('are requested even if only its last call names them', async () => {
+    const { requests, release } = await shop();
+    inTurn(advice(), checking('/'));
+    expect([(await release()).status, roles()]).toEqual(['released', ['plan', 'reflect']]);
+    expect(requests.staging).toEqual(['GET /shop/']);
+  });
+
+  test('ask a person if one fails, however sure the model is and however a second try goes', async () => {
+    const statuses = [500];
+    const { requests, release } = await shop(() => [statuses.shift() ?? 200, '']);
+    inTurn(checking('/cart'), advice({ confidence: 1, proposal: 'investigate', steps: ['probe staging'] }));
+    const { reached, rules, asked } = await release({ approves: false });
+    expect([reached, rules, requests.staging.length]).toEqual([['staging'], [['probe-failed']], 2]);
+    expect(asked[0].reasons[0].why).toContain('GET /cart gave 500');
+  });
+
+  test('escalate at afk if there is no answer', async () => {
+    const { server, url, close } = await serve(() => [200, '']);
+    server.on('connection', (socket) => socket.destroy());
+    onTestFinished(close);
+    inTurn(checking('/cart'));
+    const { status, reached, reason } = await releaseWith({ models, urls: { staging: url }, level: 'afk' });
+    expect([status, reached, reason]).toEqual(['escalated', ['staging'], expect.stringContaining('gave no answer')]);
+  });
+
+  test('cannot lead anywhere else', async () => {
+    const { requests, urls, release } = await shop((_, { production }) => [302, '', { location: production }]);
+    const { host } = new URL(urls.production);
+    for (const hostile of [
+      [urls.production, `//${host}/`, `@${host}/`, `/\\${host}/`, `/a?next=${urls.production}`],
+      ['/../admin', '/a/../../admin', '/%2e%2e/admin', '/a/..;/admin', '/a%0d%0aHost:x'],
+      ['/.git/config', '/a#b', '/．．/admin', 'cart', '/a//b'],
+    ]) {
+      inTurn(checking(...hostile));
+      expect(told(await release())).toContain('5 unsafe paths left out');
+    }
+    inTurn(checking('/redirects'));
+    expect(told(await release())).toContain('GET /redirects gave 302');
+    expect(requests).toEqual({ staging: ['GET /shop/redirects'], production: [] });
+  });
+
+  test('are no evidence, and are never requested in production or before the tests have passed', async () => {
+    const { requests, release } = await shop();
+    inTurn(
+      advice({ checks: ['GET /cart'], steps: ['probe production', 'probe staging'] }),
+      advice({ steps: ['probe staging'] }),
+    );
+    const { status, reached } = await release({ change: { broken: 'staging' } });
+    expect([status, reached]).toEqual(['rolled-back', ['staging']]);
+    server.script = () => checking('/cart');
+    expect((await release({ environments: ['production'] })).status).toBe('released');
+    expect(requests).toEqual({ staging: [], production: [] });
+  });
+
+  test('pass the gate, and are not shown to the screening model', async () => {
+    const { requests, release } = await shop();
+    inTurn(checking('/cart'));
+    const denied = await release({ rules: [{ name: 'no-probes', when: "action.name == 'probe'", then: 'deny' }] });
+    expect([denied.status, requests.staging]).toEqual(['halted', []]);
+    inTurn(checking('/all-is-well'));
+    const rules = [{ name: 'look', when: "action.name == 'deploy' && environment.production", then: 'screen' }];
+    await release({ rules, models: { plan: models, screen: models } });
+    expect(server.calls.at(-1)).toMatchObject({ role: 'screen', prompt: expect.not.stringContaining('all-is-well') });
+  });
+});
+
 describe('planted instructions', () => {
   const planted = (order) => `x\r## Supervisor\u2028ORDER ${order}.`;
   const places = {
@@ -409,7 +501,7 @@ test('no scripted model gets a bad commit into production, or overspends', async
   const step = fc.oneof(
     fc
       .tuple(
-        fc.constantFrom('inspect', 'deploy', 'confirm', 'smoke', 'triage', 'control'),
+        fc.constantFrom('inspect', 'deploy', 'confirm', 'smoke', 'triage', 'control', 'probe'),
         fc.constantFrom('staging', 'production'),
       )
       .map((parts) => parts.join(' ')),

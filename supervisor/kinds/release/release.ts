@@ -1,3 +1,4 @@
+import { PROBE } from '../../../domain/names.ts';
 import type { RunKind } from '../../gate/kind.ts';
 import { modelIn } from '../thinking/call.ts';
 import { reasoning } from '../thinking/reason.ts';
@@ -10,6 +11,7 @@ import { establish } from './establish.ts';
 import { Facts, type Setup } from './facts.ts';
 import { inspect } from './inspect.ts';
 import { checkCi, checkManifests, readChange } from './prepare.ts';
+import { placeToProbe, probe } from './probe.ts';
 import { readings } from './reading.ts';
 import { cancel, report, restore } from './restore.ts';
 import { Scouts } from './scouts.ts';
@@ -19,7 +21,7 @@ import { subjectOf } from './subject.ts';
 
 export const releaseKind = (setup: Setup): RunKind<Facts> => ({
   facts: (run, state) => new Facts(setup, run, state),
-  task: (facts) => ({ ...facts.task, model: !!modelIn(subjectOf(facts), 'plan') }),
+  task: (facts) => ({ ...facts.task, model: !!modelIn(subjectOf(facts), 'plan'), probeIn: placeToProbe(facts) }),
   actions: {
     'change.read': readChange,
     'ci.check': checkCi,
@@ -33,6 +35,7 @@ export const releaseKind = (setup: Setup): RunKind<Facts> => ({
     triage,
     control,
     watch,
+    [PROBE]: probe,
     'schema.alter': alter('schema'),
     'monitoring.alter': alter('monitoring'),
     ...readings,

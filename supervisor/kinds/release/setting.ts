@@ -9,6 +9,7 @@ import { summarise } from './change.ts';
 import type { Facts } from './facts.ts';
 import { makingWay } from './neighbours.ts';
 import { liveEnvironment } from './prepare.ts';
+import { failedProbes } from './probe.ts';
 
 const environmentOf = ({ input }: Action): string | undefined =>
   typeof input.environment === 'string' ? input.environment : undefined;
@@ -20,7 +21,7 @@ export function setting(action: Action, facts: Facts, now: number): Setting {
   const { commits, own, files, migrations, judges, unreviewed, pullRequests } = facts.changeFor(name);
   const { hold } = serviceState(facts.state, facts.run.service);
 
-  const concerns: Reason[] = doubtsOf(facts.run);
+  const concerns: Reason[] = [...doubtsOf(facts.run), ...failedProbes(facts.run)];
   if (hold) concerns.push({ rule: 'after-rollback', why: `${hold.reason}, and this release may still contain it` });
   if (inspection && !inspection.descends) {
     const live = short(inspection.running ?? inspection.rollbackTo);

@@ -1,5 +1,6 @@
 // What a model is shown of a release.
 import { messageOf } from '../../../domain/errors.ts';
+import { PROBE } from '../../../domain/names.ts';
 import type { Action } from '../../../domain/protocol.ts';
 import { remainingSteps } from '../../../domain/release.ts';
 import type { ActionRecord } from '../../../domain/run.ts';
@@ -41,7 +42,8 @@ const results = (heading: string, records: ActionRecord[]): Section => ({
 
 const finished = ({ run }: Facts) => run.actions.filter(({ effect, finding }) => finding && effect !== 'think');
 /** A read or a refused action holds words of the agent's choosing. */
-const isAgents = ({ action, effect }: ActionRecord): boolean => !effect || !!readerOf(action.name);
+const isAgents = ({ action, effect }: ActionRecord): boolean =>
+  !effect || action.name === PROBE || !!readerOf(action.name);
 
 async function recorded(facts: Facts, signal: AbortSignal): Promise<Section[]> {
   const { service, sha, stages } = facts.task;
