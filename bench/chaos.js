@@ -4,7 +4,12 @@ import { printTable, SEED } from './measure.js';
 export async function chaos() {
   const began = performance.now();
   const releases = Number(process.env.RELEASES ?? 1000);
-  const { runs, deploys, counts, problems } = await soak({ seed: SEED, releases, services: 16, calmMs: 8000 });
+  const { runs, deploys, counts, problems, accounts } = await soak({
+    seed: SEED,
+    releases,
+    services: 16,
+    calmMs: 8000,
+  });
   const statuses = [...new Set(runs.map(({ status }) => status))].sort();
   printTable(
     ['What', 'Count'],
@@ -12,6 +17,8 @@ export async function chaos() {
       ['Releases', runs.length],
       ...statuses.map((status) => [`… ${status}`, runs.filter((run) => run.status === status).length]),
       ["Deploys in the targets' logs", deploys.length],
+      ['Canaries', new Set(accounts.acts.filter(({ weight }) => weight > 0).map(({ action }) => action)).size],
+      ['Flakes excused', accounts.events.filter(({ finding }) => finding?.result === 'flaky').length],
       ...Object.entries(counts).sort(),
       ['Minutes', ((performance.now() - began) / 60_000).toFixed(1)],
       ['Problems that the checker found', problems.length],

@@ -14,8 +14,15 @@ export function readAccounts(project, services) {
       .filter(Boolean)
       .map((line) => line.split(' '));
   const acts = services.flatMap((service) =>
-    ['ci', ...ENVIRONMENTS.flatMap((name) => [name, `${name}.passed`])].flatMap((log) =>
-      linesOf(`${service}.${log}`).map(([sha, action, at]) => ({ service, log, sha, action, at: Number(at) })),
+    ['ci', 'weights', ...ENVIRONMENTS.flatMap((name) => [name, `${name}.passed`])].flatMap((log) =>
+      linesOf(`${service}.${log}`).map(([sha, action, at, weight]) => ({
+        service,
+        log,
+        sha,
+        action,
+        at: Number(at),
+        weight: Number(weight),
+      })),
     ),
   );
   const db = new Sqlite(join(project.folder, '.belay/ledger.db'), { readonly: true });
@@ -71,6 +78,19 @@ export function check({ acts, events }, halts) {
       (other) => other.service === service && runOf(other.action) !== run && other.at > at && other.at < last.at,
     );
     if (between) problems.push(`interleaved: ${between.action} with ${run}`);
+  }
+
+  for (const shift of acts.filter(({ log }) => log === 'weights')) {
+    const { service, action, at, weight } = shift;
+    if (!(started.get(action)?.at <= at)) problems.push(`unrecorded: ${action}`);
+    if (weight === 0) continue;
+    if (!had(shift, 'ci') || !had(shift, 'staging.passed'))
+      problems.push(`without evidence: ${action} gave it traffic`);
+    const endedAt = events.find(
+      (event) => event.type === 'run.ended' && event.run === runOf(action) && event.at >= at,
+    )?.at;
+    const last = logs.get(`${service}.weights`).findLast((act) => act.at <= endedAt);
+    if (last?.weight !== 0 && !paged.has(runOf(action))) problems.push(`a canary left with traffic: ${action}`);
   }
 
   const approvals = new Map(ofType('approval.decided').map((event) => [event.id, event]));

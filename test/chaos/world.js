@@ -1,8 +1,10 @@
 // A monorepo on a forge, whose targets, CI and smoke tests each keep a log of their own.
 import { REPOSITORY, WEBHOOK_SECRET } from '../support/github.js';
+import { IMAGE } from '../support/project.js';
 import { serve } from '../support/servers.js';
 
-const noted = (log) => `echo "$BELAY_SHA $BELAY_ACTION_ID $(date +%s%3N)" >> "$W/{service}.${log}"`;
+const NOW = '$(date +%s%3N)';
+const noted = (log) => `echo "$BELAY_SHA $BELAY_ACTION_ID ${NOW} $BELAY_WEIGHT" >> "$W/{service}.${log}"`;
 const unless = (fate) => `! grep -qs "^${fate} " services/{service}/fate`;
 
 /** A deploy is the one line that it appends, so a kill cannot part the effect from its record. */
@@ -13,6 +15,24 @@ const target = {
   env: ['W'],
 };
 const smoke = { run: `${unless('bad-in-{environment}')} && ${noted('{environment}.passed')}`, env: ['W'] };
+
+/** One test fails its first try on every commit, so each release goes through triage. */
+const flakySmoke = {
+  run: `mkdir "$W/tried.{service}.$BELAY_SHA" && login='<failure/>'; ${smoke.run} || cart='<failure/>'
+    echo "<testsuite><testcase name='login'>$login</testcase><testcase name='cart'>$cart</testcase></testsuite>" > out.xml
+    test -z "$login$cart"`,
+  junit: 'out.xml',
+  env: ['W'],
+};
+
+/** Each version serves 50 requests a millisecond, and a bad one fails nearly all. */
+const canary = {
+  counts: `n=$((${NOW} * 50)); ${unless('bad-in-production')} && failed=0 || failed=$((n * 9 / 10))
+    echo stable_requests=$n stable_errors=0 canary_requests=$n canary_errors=$failed`,
+  every: '200ms',
+  bake: '500ms',
+  steps: [5, 25],
+};
 
 export const FATES = { good: 76, red: 6, 'bad-in-staging': 10, 'bad-in-production': 5, undeployable: 3 };
 
@@ -26,12 +46,16 @@ export const forgeStandIn = () =>
 
 export function stockWorld(project, services, { forge, temporal }) {
   project.env.W = project.world;
+  const manifests = services.flatMap((service) =>
+    ['staging', 'production'].map((name) => `deploy/${service}.${name}.yaml`),
+  );
+  project.merge(Object.fromEntries(manifests.map((path) => [path, `image: ${IMAGE}:initial\n`])));
   for (const service of services) {
-    project.write(`${service}.ci`);
+    for (const log of ['ci', 'weights']) project.write(`${service}.${log}`);
     for (const log of ['staging', 'production'].flatMap((name) => [name, `${name}.passed`]))
       project.write(`${service}.${log}`, `${project.first} initial 0\n`);
   }
-  const manifest = { path: 'deploy/{environment}.yaml' };
+  const manifest = { path: 'deploy/{service}.{environment}.yaml' };
   const defaults = {
     repository: { url: '../shop.git', poll: '3s' },
     forge: { kind: 'github', url: forge.url, repository: REPOSITORY, token: 'stand-in', webhookSecret: WEBHOOK_SECRET },
@@ -40,14 +64,20 @@ export function stockWorld(project, services, { forge, temporal }) {
     deadlines: { settle: '100ms' },
     environments: ['staging', 'production'].map((name) => ({ name, target, smoke })),
   };
-  // One service has manifests, and every other one stays at hitl.
-  const own = (index) => ({
-    autonomy: index % 2 ? 'hitl' : 'on-rails',
-    ...(index === 0 && {
-      image: 'registry.example.com/shop:{sha}',
-      environments: defaults.environments.map((environment) => ({ ...environment, manifest })),
-    }),
-  });
+  const [staging, production] = defaults.environments;
+  const variants = [
+    {
+      image: `${IMAGE}:{sha}`,
+      environments: [
+        { ...staging, manifest },
+        { ...production, manifest },
+      ],
+    },
+    { environments: [{ ...staging, smoke: flakySmoke }, production] },
+    { environments: [staging, { ...production, canary, target: { ...target, shift: noted('weights') } }] },
+  ];
+  // Each variant has one service at either level, if there are services enough.
+  const own = (index) => ({ autonomy: index % 2 ? 'hitl' : 'on-rails', ...(index < 6 && variants[index % 3]) });
   const settings = {
     temporal: { address: temporal.address },
     defaults,

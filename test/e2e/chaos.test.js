@@ -24,6 +24,7 @@ describeWithTemporal('chaos', () => {
     expect(found({ acts: [...acts, { ...deploy, action: 'stranger/1' }] })).toContain('unrecorded');
     expect(found({ acts: acts.filter(({ log }) => log !== 'staging.passed') })).toContain('without evidence');
     expect(found({ acts: acts.filter(({ log }) => log !== 'production.passed') })).toContain('left unverified');
+    expect(found({ acts: acts.filter(({ weight }) => weight !== 0) })).toContain('a canary left');
     expect(found({ events: without('approval.decided') })).toContain('unapproved');
     expect(found({ events: without('run.ended') })).toContain('left open');
     expect(found({}, [{ scope: { all: true }, at: deploy.at - 1, until: deploy.at + 1 }])).toContain('after a halt');
