@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { buffer, text } from 'node:stream/consumers';
+import { text } from 'node:stream/consumers';
+import { InputError } from '../../domain/errors.ts';
 
 export class GitError extends Error {
   constructor(
@@ -24,6 +25,7 @@ export interface GitOptions {
 
 const TIMEOUT_MS = 600_000;
 const GRACE_MS = 200;
+const MOST_MEBIBYTES = 64;
 
 /** Runs git on the repository `gitDir`, and returns what it printed. */
 export async function git(
@@ -62,13 +64,22 @@ export async function git(
   signal?.addEventListener('abort', kill);
   // Git may exit before it reads its input. Its exit code then tells why.
   child.stdin.on('error', () => {}).end(input);
+  const chunks: Buffer[] = [];
+  let room = MOST_MEBIBYTES * 2 ** 20;
+  child.stdout.on('data', (chunk: Buffer) => {
+    room -= chunk.length;
+    if (room < 0) killGroup();
+    else chunks.push(chunk);
+  });
   try {
-    const [[exitCode], stdout, stderr] = await Promise.all([
+    const [[exitCode], , stderr] = await Promise.all([
       once(child, 'exit'),
-      buffer(child.stdout).catch(() => undefined),
+      once(child.stdout, 'close'),
       text(child.stderr).catch(() => ''),
     ]);
-    if (stdout && (exitCode === 0 || (exitCode === succeedsWith && stdout.length > 0))) return stdout;
+    if (room < 0) throw new InputError(`what git ${args[0]} printed is past the limit of ${MOST_MEBIBYTES} MiB`);
+    const isAnswer = exitCode === 0 || (exitCode === succeedsWith && chunks.length > 0);
+    if (isAnswer && child.stdout.readableEnded) return Buffer.concat(chunks);
     signal?.throwIfAborted();
     const cause = stderr.split('\n').filter((line) => line.trim() && !line.startsWith('hint:'));
     throw new GitError(exitCode, `git ${args[0]} failed: ${cause.slice(0, 3).join(' ') || 'it timed out'}`);

@@ -1,6 +1,7 @@
 import type { Deployment, Forge } from '../../activities/forges/forge.ts';
 import { isFinal } from '../../activities/http.ts';
 import type { ServiceConfig } from '../../domain/config.ts';
+import { InputError } from '../../domain/errors.ts';
 import type { Entry } from '../../domain/events.ts';
 import { Serial } from '../../domain/serial.ts';
 import { codeSpan as code, short } from '../../domain/text.ts';
@@ -126,8 +127,11 @@ async function offerRevert(forge: Forge, facts: Facts, { run, entries, once, sig
     );
     const title = `Revert ${run.service} to ${short(good)}`;
     const head = `belay/revert-${run.service}-${short(run.sha)}`;
-    if (!(await pushRevert({ good, bad: run.sha, files, title, branch: head }, signal)))
-      return 'none, since later commits are in the way';
+    const obstacle = await pushRevert({ good, bad: run.sha, files, title, branch: head }, signal).then(
+      (isPushed) => !isPushed && 'later commits are in the way',
+      (error) => (error instanceof InputError ? error.message : Promise.reject(error)),
+    );
+    if (obstacle) return `none, since ${obstacle}`;
     const body = `${code(short(run.sha))} was rolled back in production: ${code(run.ended?.reason ?? '')}\n\nMerging this takes the change out of the branch too.`;
     return forge.openPullRequest({ head, title, body }, signal);
   });

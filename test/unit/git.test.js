@@ -46,3 +46,12 @@ test.each(['origin', 'clone'])('each move of a local branch is seen, packed or n
     expect([await branch.fetch(), await branch.fetch()]).toEqual([sha, sha]);
   }
 });
+
+test('a file past the limit is refused before it is all read, and the next is read whole', async () => {
+  const project = new Project({ files: { huge: Buffer.alloc(65 << 20), large: Buffer.alloc(3 << 20, 'x') } });
+  onTestFinished(() => project.remove());
+  const branch = new Branch(new Mirror(project.origin, join(project.root, 'mirrors')), 'main', String);
+  const sha = await branch.fetch();
+  await expect(branch.read(sha, 'huge')).rejects.toThrow('past the limit of 64 MiB');
+  expect(Buffer.alloc(3 << 20, 'x').equals(await branch.read(sha, 'large'))).toBe(true);
+});
