@@ -22,6 +22,12 @@ export class Traffic {
     private readonly timeoutMs: number,
   ) {}
 
+  async check(signal: AbortSignal): Promise<void> {
+    if (!this.router) return;
+    await this.stable.cluster.get(ROUTES, this.router.route, signal);
+    await this.stable.cluster.get(SERVICES, this.router.service, signal);
+  }
+
   async give(image: string, weight: number, context: ActionContext): Promise<Attempt> {
     const { signal } = context;
     const { cluster, canary } = this.stable;
