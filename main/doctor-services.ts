@@ -92,14 +92,9 @@ async function checkForge(
 }
 
 async function checkSite(world: RealWorld, site: Site, sha: string, signal: AbortSignal): Promise<string> {
-  const { name: environment, target } = site.config;
+  const environment = site.config.name;
   await site.manifest?.check(sha, signal);
-  if (target.kind === 'github-actions')
-    await world.connection?.github?.call(
-      'GET /actions/workflows/{workflow_id}',
-      { workflow_id: target.workflow },
-      signal,
-    );
+  await site.target.check?.(signal);
   if ((await world.manifestForges.get(environment)?.mayPush(signal)) === false) {
     throw new Error(
       "the manifest's branch is protected, so a restore could be refused or wait for a reviewer. Let Belay's account push to it",

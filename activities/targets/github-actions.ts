@@ -94,6 +94,7 @@ export function actionsTarget(
 
   return {
     version,
+    check: (signal) => api.call('GET /actions/workflows/{workflow_id}', { workflow_id }, signal),
     deploy,
     rollback: deploy,
     async cancel(_, { note, signal }) {

@@ -113,6 +113,7 @@ export function gitOpsTarget({ manifest, source, forge, controller, workload, im
 
   return {
     version: (_, { signal }) => workload.version(signal),
+    check: (signal) => controller.applied(signal),
     deploy: (sha, context) => attempting(deploy(sha, context), context),
     // Always by push: going back must not wait for a reviewer who is asleep.
     rollback: (sha, context) =>

@@ -29,6 +29,7 @@ export function kubernetesTarget(
     attempting(rollOut(imageFor(imageTemplate, sha), context), context);
   return {
     version: (_, { signal }) => workload.version(signal),
+    check: (signal) => traffic.check(signal),
     deploy,
     rollback: deploy,
     shift: (sha, weight, context) =>

@@ -17,6 +17,8 @@ export type VersionAnswer =
 export interface Target {
   /** `scriptsFrom` is the commit whose files may be used to find out. */
   version(scriptsFrom: string, context: ActionContext): Promise<VersionAnswer>;
+  /** For `belay doctor`: throws if something that a deploy needs, and `version` does not, is missing. */
+  check?(signal: AbortSignal): Promise<unknown>;
   /** Given a note from an earlier attempt, it follows that attempt's work and starts none. */
   deploy(sha: string, context: ActionContext): Promise<Attempt>;
   /** `borrowed` are scripts that the commit does not have yet. */

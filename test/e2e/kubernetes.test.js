@@ -217,6 +217,9 @@ describeWithCluster('a real Kubernetes control plane', () => {
     expect((await cluster.api('GET', path)).status.availableReplicas).toBe(3);
     expect((await backends())[0]).toEqual([{ name: 'shop', port: 80, weight: 1 }]);
     await eventually('its pods to go', async () => (await running()) === project.first);
+
+    await cluster.api('DELETE', cluster.pathOf('gateway.networking.k8s.io/v1', 'HTTPRoute', namespace, 'web'));
+    expect((await project.belay('doctor')).stdout).toMatch(/✗ +shop: production.*"web" not found/);
   });
 
   test('without a router a canary is a share of the pods', async () => {
