@@ -13,6 +13,7 @@ const PAGES = [
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
 ];
+// Other programs' files are fenced as yml.
 const examples = PAGES.filter((page) => !/manifests|junit/.test(page)).flatMap((page) =>
   [...readFileSync(page, 'utf8').matchAll(/```yaml\n([\s\S]*?)```/g)].map(([, text]) => [page, text]),
 );
