@@ -2,6 +2,7 @@ import { copyFile, mkdir, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Mirror } from './mirror.ts';
 import { type Seal, seal } from './seal.ts';
+import { removeSpecialFiles } from './special-files.ts';
 
 export type Store = Pick<Mirror, 'git' | 'gitDir'>;
 
@@ -58,6 +59,7 @@ export class Checkout {
     const folders = [scratch, join(dotGit, 'objects/info'), join(dotGit, 'refs')];
     await Promise.all(folders.map((folder) => mkdir(folder, { recursive: true })));
 
+    if (!isIntact) await removeSpecialFiles(tree);
     const options = { signal, cwd: tree, env: { GIT_INDEX_FILE: index, GIT_WORK_TREE: tree } };
     const look = () => this.mirror.git(['ls-files', '--others', '--directory', '--modified'], options);
     const isClean = isIntact ?? (isSame && (await look()).length === 0);
