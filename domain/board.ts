@@ -86,6 +86,8 @@ export interface Card extends Task {
   commit?: string;
 }
 
+export type SharedDraft = { task: string; commit: string };
+
 export type Milestone = 'judged' | 'delivered' | 'proposed';
 
 export interface Board {
@@ -101,6 +103,10 @@ export interface Board {
   /** The head at which each was last reached. */
   reached: Partial<Record<Milestone, string>>;
   pullRequest?: string;
+  /** By branch: the drafts that were put out for a checkpoint, and are still there. */
+  shared?: Record<string, SharedDraft>;
+  /** The run and generation that last looked at the branch. */
+  inspectedBy?: string;
   /** Sessions of the coding agent in the latest run. */
   iterations: number;
   /** How often the judge has sent the work back. */
@@ -112,6 +118,8 @@ export interface Board {
 export type BoardEvent = { board: string; run: string } & (
   | { type: 'board.opened'; job: Job; tasks: Task[]; base: string; head: string; isNew: boolean }
   | { type: 'board.retried' }
+  | { type: 'board.inspected'; base: string; head: string; by: string }
+  | { type: 'board.shared'; branch: string; draft?: SharedDraft }
   | { type: 'board.rewound'; task: string }
   | { type: 'board.iterated' }
   | { type: 'board.added'; by: NonNullable<Card['addedBy']>; tasks: Task[]; instead?: string }

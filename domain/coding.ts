@@ -2,7 +2,8 @@
 import type { Work } from './board.ts';
 
 /** What the backlog as a whole needs next. */
-export type LoopStage = 'plan' | 'dispatch' | 'wait' | 'judge' | 'deliver' | 'propose' | 'finished' | 'stuck';
+export type LoopStage =
+  'inspect' | 'plan' | 'dispatch' | 'wait' | 'judge' | 'deliver' | 'propose' | 'finished' | 'stuck';
 
 /** `ci` is the forge's. */
 export type Means = { judge: boolean; remote: boolean; forge: boolean; ci: boolean };

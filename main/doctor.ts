@@ -94,7 +94,7 @@ export async function doctor(folder: string, report: (line: string) => void): Pr
     const { coding } = config;
     if (coding)
       await check('coding', async () =>
-        (await import('./workshops.ts')).checkCoding({ config, credentials, sandbox }, coding),
+        (await import('./coding-settings.ts')).checkCoding({ config, credentials, sandbox }, coding),
       );
     if (config.slack) {
       const { slack, checkSocket } = (await import('./slack.ts')).openSlack(config.slack, credentials, report);

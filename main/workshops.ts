@@ -1,45 +1,25 @@
 // The real world of coding runs. Loaded when the first one needs it.
-import { existsSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { pullRequestCi } from '../activities/checks/pull-request.ts';
+import { GitBranches } from '../activities/coding/branches.ts';
 import { runCheck } from '../activities/coding/checks.ts';
 import { GitDrafts } from '../activities/coding/drafts.ts';
-import { driverOf } from '../activities/coding/drivers.ts';
 import { type Bench, runSession } from '../activities/coding/session.ts';
+import { dropDrafts } from '../activities/coding/tidy.ts';
 import type { Workshop } from '../activities/coding/workshop.ts';
 import type { Logs } from '../activities/commands/logs.ts';
 import { Shell } from '../activities/commands/shell.ts';
 import { Mirror } from '../activities/git/mirror.ts';
-import { findProgram } from '../activities/process/programs.ts';
-import type { Sandbox } from '../activities/process/sandbox.ts';
-import type { Job, Origin } from '../domain/board.ts';
-import type { CodingConfig, Config } from '../domain/config.ts';
-import { CLIS, type CodingModel } from '../domain/config-coding.ts';
-import type { Provider } from '../domain/config-models.ts';
+import type { Origin } from '../domain/board.ts';
 import { InputError } from '../domain/errors.ts';
-import { formatDuration } from '../domain/text.ts';
-import { ASSUMED_PRICE } from '../policies/model-cost.ts';
-import type { Credentials } from './credentials.ts';
+import { caveatsOf, confinementOf, installedCli, modelFor, type Surroundings } from './coding-settings.ts';
 import type { RealWorld } from './real-world.ts';
 
-export interface WorkshopParts {
-  config: Config;
+export interface WorkshopParts extends Surroundings {
   stateDir: string;
-  credentials: Credentials;
-  sandbox: Sandbox;
   logs: Logs;
   worlds: Map<string, RealWorld>;
 }
-
-type Surroundings = Pick<WorkshopParts, 'config' | 'credentials' | 'sandbox'>;
-type Settings = Omit<Job, 'check' | 'origin' | 'branch' | 'title' | 'spec' | 'sources'>;
-
-const VENDORS: Record<Provider, { url?: string; variable?: string }> = {
-  anthropic: { url: 'https://api.anthropic.com/v1', variable: 'ANTHROPIC_API_KEY' },
-  openai: { url: 'https://api.openai.com/v1', variable: 'OPENAI_API_KEY' },
-  'openai-compatible': {},
-};
 
 export function openWorkshop(parts: WorkshopParts, origin: Origin): Workshop {
   const { config, stateDir, credentials, sandbox, logs, worlds } = parts;
@@ -48,7 +28,7 @@ export function openWorkshop(parts: WorkshopParts, origin: Origin): Workshop {
   const repos = join(stateDir, 'coding', 'repos');
   const mirror = 'path' in origin ? new Mirror(origin.path, repos) : world?.mirror.copyIn(repos);
   if (!mirror) throw new InputError('belay.yaml no longer has the service that this work is for');
-  const drafts = new GitDrafts(mirror, !world);
+  const drafts = new GitDrafts(mirror);
   const place = join(stateDir, 'coding', `${mirror.id}${'service' in origin ? `-${origin.service}` : ''}`);
   const shellFor = (role: string) => new Shell(drafts, join(place, role), sandbox, credentials.secrets);
   const isolated = sandbox.isolation.is !== 'none';
@@ -59,8 +39,10 @@ export function openWorkshop(parts: WorkshopParts, origin: Origin): Workshop {
   const ci = 'service' in origin ? config.services.get(origin.service)?.ci : undefined;
   return {
     drafts,
+    branches: new GitBranches(mirror, !world),
+    store: { folder: mirror.gitDir, keepOnly: (commits, signal) => dropDrafts(mirror, commits, signal) },
     installed: installedCli(),
-    caveats: (job) => [...confinementOf(parts, job), ...boundsOf(parts, job)],
+    caveats: (job) => caveatsOf(parts, job),
     runAgent: async (session, context) => {
       confinementOf(parts, session.job);
       return runSession(bench, session, context);
@@ -71,77 +53,4 @@ export function openWorkshop(parts: WorkshopParts, origin: Origin): Workshop {
     logOf: (action) => logs.read(action),
     redact,
   };
-}
-
-/** For `belay doctor`: what would keep a run with the settings of belay.yaml from starting. No model is called. */
-export function checkCoding(parts: Surroundings, coding: CodingConfig): string {
-  const { agent = installedCli(), readable } = coding;
-  if (!agent) throw new InputError('none of claude, codex and pi is on PATH. Install one, or set coding.agent');
-  const absent = readable.find((folder) => !existsSync(folder.replace(/^~/, () => homedir())));
-  if (absent) throw new InputError(`${absent} does not exist. Correct coding.readable`);
-  const job = { ...coding, agent };
-  return [
-    'the settings can be used, and no model was called.',
-    ...confinementOf(parts, job),
-    ...boundsOf(parts, job),
-  ].join(' ');
-}
-
-const installedCli = () => CLIS.find((name) => findProgram(name, process.env.PATH));
-
-function modelFor(
-  { config, credentials }: Surroundings,
-  job: Settings,
-  roles: string[],
-): ReturnType<Bench['modelFor']> {
-  const { models = {} } = config.coding ?? {};
-  const own = roles.map((role) => (Object.hasOwn(models, role) ? models[role] : undefined)).find(Boolean);
-  // A price belongs to its model, and a key to its server.
-  const over = (under: CodingModel, top: CodingModel = {}): CodingModel => ({
-    ...under,
-    ...(top.model && top.model !== under.model && under.model && { price: undefined }),
-    ...((top.url || (top.provider && top.provider !== under.provider)) && { apiKey: undefined, url: undefined }),
-    ...top,
-  });
-  const chosen = over(over(models.default ?? {}, job.model), own);
-  const driver = driverOf(job.agent);
-  const { provider = driver?.providers[0], model, price } = chosen;
-  if (job.subscription || !provider) {
-    if (!provider && (chosen.url || chosen.apiKey)) throw new InputError("Name the model's provider too.");
-    return { model };
-  }
-  if (driver && !driver.providers.includes(provider))
-    throw new InputError(`${job.agent} cannot speak to ${provider}. Use ${driver.providers.join(' or ')}.`);
-  if (driver?.needsModel && !model) throw new InputError(`${job.agent} needs a model. Name one with --model.`);
-
-  const { url: usual, variable = '' } = VENDORS[provider];
-  const url = chosen.url ? credentials.url(chosen.url, 'coding.models') : usual;
-  if (!url) throw new InputError('An openai-compatible model needs the URL of its server. Give it as --model-url.');
-  const key = chosen.apiKey ?? (process.env[variable] ? `\${${variable}}` : undefined);
-  if (!key && url === usual)
-    throw new InputError(`${job.agent} has no key. Set ${variable}, or use its own login with --subscription.`);
-  return { model, access: { provider, model, price, url, apiKey: key && credentials.secret(key, 'coding.models') } };
-}
-
-/** A coding agent runs whatever a model tells it to, so doing without the sandbox takes the owner's word. */
-function confinementOf({ sandbox: { isolation }, config }: Surroundings, job: Settings): string[] {
-  if (isolation.is !== 'none') return [];
-  const danger = `The coding agent is not isolated (${isolation.why}): it can read and write whatever you can, Belay's state included, and reach any host.`;
-  if (job.unconfined || config.isolation === 'none') return [`${danger} A halt may miss a process.`];
-  throw new InputError(`${danger} Accept that with --unconfined, or \`isolation: none\` in belay.yaml.`);
-}
-
-function boundsOf(parts: Surroundings, job: Settings): string[] {
-  if (driverOf(job.agent) && !findProgram(job.agent, process.env.PATH))
-    throw new InputError(`${job.agent} is not on the PATH that Belay was started with. Install it.`);
-  const roles = [['planner'], ['judge'], ...job.steps.map(({ name }) => [name, 'worker'])];
-  const accesses = roles.map((each) => modelFor(parts, job, each).access);
-  const bounds = `${job.iterations} sessions of at most ${formatDuration(job.timeout)} each, and the run's time`;
-  const { input, output } = ASSUMED_PRICE;
-  return [
-    accesses.some((access) => !access) && `The agent's spending is not metered. It is bounded only by ${bounds}.`,
-    job.subscription && driverOf(job.agent) && `The sandbox gets a copy of your login to ${job.agent}.`,
-    accesses.some((access) => access && !access.price) &&
-      `No price is given, so the budget assumes $${input} and $${output} for a million tokens in and out.`,
-  ].filter((line) => typeof line === 'string');
 }

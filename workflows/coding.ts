@@ -11,6 +11,7 @@ const step = (name: string, expects: string, input: Step['action']['input'] = {}
 const PROPOSE = step('pull-request.open', 'a pull request waits for a person');
 
 function stepsOfLoop({ stage, has }: LoopTask): Step[] {
+  if (stage === 'inspect') return [step('branch.inspect', 'the work can go on from where the branch is')];
   const line: [LoopTask['stage'], boolean, Step][] = [
     ['plan', true, step('backlog.plan', 'the planner writes tasks')],
     ['dispatch', true, step('workers.start', 'each task that is ready gets a worker')],
@@ -54,6 +55,7 @@ const MEANINGS: Record<string, string> = {
   leave: 'The agent insists on changing the tests, which is for a person to allow.',
   exhausted: 'Its repairs are used up.',
   'too-large': 'The task is too large for one session, so the planner must split it.',
+  inspect: 'Belay was restarted, so the branch may have changed.',
   plan: 'The planner has work to do.',
   dispatch: 'More tasks are ready.',
   wait: 'Other workers are still at it.',
@@ -70,6 +72,8 @@ export const codingReasoner: Reasoner<CodingTask> = {
     if (ok && JSON.stringify(steps) === JSON.stringify(remaining) && task.stage !== 'stuck')
       return { ...sure, understanding: `As expected: ${expects}.`, proposal: 'continue' };
     if (ok && task.stage === 'finished') return { ...sure, understanding: 'Every task is done.', proposal: 'replan' };
+    if (result === 'inspected' && steps.length > 0)
+      return { ...sure, understanding: `As expected: ${expects}.`, proposal: 'replan' };
     if (result === 'error' || result === 'refused')
       return { ...sure, understanding: 'Trying that again would not help.', proposal: 'end' };
     const understanding = MEANINGS[task.stage] ?? 'The facts have changed.';

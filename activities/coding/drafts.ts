@@ -2,15 +2,18 @@
 import { randomUUID } from 'node:crypto';
 import { link, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { LRUCache } from 'lru-cache';
 import { PROGRESS_FILE } from '../../domain/board.ts';
 import type { Place } from '../commands/shell.ts';
 import { BELAY_IDENTITY, fields } from '../git/branch.ts';
-import { GitError, type GitOptions, git, orNothing } from '../git/git.ts';
+import { type GitOptions, orNothing } from '../git/git.ts';
 import type { Mirror } from '../git/mirror.ts';
+import { removeSpecialFiles } from '../git/special-files.ts';
 import type { Drafts, FileChange } from './workshop.ts';
 
 const MOST_FILES = 5000;
 const MOST_TEXT_BYTES = 2 ** 20;
+const DIFF = ['diff-tree', '-p', '-M', '--no-ext-diff', '--no-textconv'];
 /** An agent's .gitattributes could otherwise call up any filter or driver that the user has configured. */
 const NO_CONFIG = {
   GIT_CONFIG_GLOBAL: '/dev/null',
@@ -21,12 +24,10 @@ const NO_CONFIG = {
 
 export class GitDrafts implements Drafts {
   readonly gitDir: string;
+  /** By commit and path. Each session and each landing reads the progress file. */
+  private readonly files = new LRUCache<string, string>({ max: 8 });
 
-  /** `isLocal`: the mirror's URL is the git folder of someone's working copy. */
-  constructor(
-    private readonly mirror: Mirror,
-    private readonly isLocal: boolean,
-  ) {
+  constructor(private readonly mirror: Mirror) {
     this.gitDir = mirror.gitDir;
   }
 
@@ -34,14 +35,6 @@ export class GitDrafts implements Drafts {
     this.mirror.git(args, { ...options, env: { ...NO_CONFIG, ...options.env } });
 
   private line = async (args: string[], options?: GitOptions) => (await this.git(args, options)).toString().trimEnd();
-
-  async fetch(signal?: AbortSignal): Promise<Map<string, string>> {
-    await this.mirror.writers.run(() => this.mirror.fetch(['refs/heads/*'], signal), signal);
-    const refs = await this.line(['for-each-ref', '--format=%(refname:strip=2) %(objectname)', 'refs/heads'], {
-      signal,
-    });
-    return new Map(refs.split('\n').map((ref) => ref.split(' ') as [string, string]));
-  }
 
   isAncestor = async (older: string, newer: string, signal?: AbortSignal) =>
     !!(await orNothing(this.git(['merge-base', '--is-ancestor', older, newer], { signal })));
@@ -52,11 +45,14 @@ export class GitDrafts implements Drafts {
     return log.split('\n').flatMap((line) => (line && !isOurs(line) ? (line.split(' ')[0] as string) : []));
   }
 
-  diff = (from: string, to: string, signal: AbortSignal) =>
-    this.line(['diff-tree', '-p', '-M', '--no-ext-diff', '--no-textconv', from, to], { signal });
+  diff = (from: string, to: string, signal: AbortSignal) => this.line([...DIFF, from, to], { signal });
 
-  text = async (commit: string, path: string, signal?: AbortSignal) =>
-    (await orNothing(this.line(['cat-file', 'blob', `${commit}:${path}`], { signal }))) ?? '';
+  async text(commit: string, path: string, signal?: AbortSignal): Promise<string> {
+    const name = `${commit}:${path}`;
+    const text = this.files.get(name) ?? (await orNothing(this.line(['cat-file', 'blob', name], { signal })));
+    if (text !== undefined) this.files.set(name, text);
+    return text ?? '';
+  }
 
   async changes(from: string, to: string, signal: AbortSignal): Promise<FileChange[]> {
     const listing = await this.line(['diff-tree', '-r', '-z', '--no-renames', from, to], { signal });
@@ -92,10 +88,12 @@ export class GitDrafts implements Drafts {
    * would start git inside a submodule, under whatever config the agent has left there.
    */
   async snapshot({ tree, index }: Place, { base, kept }: { base: string; kept: string[] }, signal: AbortSignal) {
-    return this.withIndex(signal, async (own, file) => {
+    await removeSpecialFiles(tree);
+    const file = join(this.gitDir, `index-${randomUUID()}`);
+    const options = { signal, cwd: tree, env: { GIT_INDEX_FILE: file, GIT_WORK_TREE: tree } };
+    try {
       // A link keeps the index's time, by which git knows which entries to doubt.
       await link(index, file);
-      const options = { ...own, cwd: tree, env: { ...own.env, GIT_WORK_TREE: tree } };
       const [edits, fresh] = await Promise.all([
         this.line(['diff-files', '-z', '--name-status', '--ignore-submodules=all'], options),
         this.line(['ls-files', '-z', '--others', '--exclude-standard'], options),
@@ -111,8 +109,10 @@ export class GitDrafts implements Drafts {
         this.git(['update-index', ...flags, '-z', '--stdin'], { ...options, input: list.join('\0') });
       await stage(['--force-remove'], removed);
       await stage(['--add', '--replace'], added);
-      return this.commitTree(await this.line(['write-tree'], own), base, 'A draft', signal);
-    });
+      return await this.commitTree(await this.line(['write-tree'], options), base, 'A draft', signal);
+    } finally {
+      await rm(file, { force: true });
+    }
   }
 
   async rebase(draft: string, onto: string, signal: AbortSignal) {
@@ -121,44 +121,25 @@ export class GitDrafts implements Drafts {
     return { draft: await this.commitTree(tree, onto, 'A draft', signal), conflicts };
   }
 
-  commit({ draft, parent, message, progress }: Parameters<Drafts['commit']>[0], signal: AbortSignal): Promise<string> {
-    return this.withIndex(signal, async (options) => {
-      const [blob] = await Promise.all([
-        this.line(['hash-object', '-w', '--stdin'], { signal, input: progress }),
-        this.git(['read-tree', draft], options),
-      ]);
-      await this.git(['update-index', '--add', '--replace', '--cacheinfo', `100644,${blob},${PROGRESS_FILE}`], options);
-      return this.commitTree(await this.line(['write-tree'], options), parent, message, signal);
-    });
+  async commit({ draft, parent, message, progress }: Parameters<Drafts['commit']>[0], signal: AbortSignal) {
+    const [blob, root] = await Promise.all([
+      this.line(['hash-object', '-w', '--stdin'], { signal, input: progress }),
+      this.git(['ls-tree', '-z', draft], { signal }),
+    ]);
+    // Latin-1 keeps every byte of a name.
+    const others = fields(root.toString('latin1')).filter((entry) => entry.replace(/^.*?\t/, '') !== PROGRESS_FILE);
+    const input = Buffer.from([...others, `100644 blob ${blob}\t${PROGRESS_FILE}\0`].join('\0'), 'latin1');
+    const commit = await this.commitTree(await this.line(['mktree', '-z'], { signal, input }), parent, message, signal);
+    this.files.set(`${commit}:${PROGRESS_FILE}`, progress.trimEnd());
+    return commit;
   }
 
-  async deliver(branch: string, commit: string, replacing: string | undefined, signal: AbortSignal): Promise<void> {
-    const ref = `refs/heads/${branch}`;
-    const tip = this.isLocal
-      ? (await orNothing(git(this.mirror.url, ['rev-parse', '--verify', '--quiet', ref], { signal })))
-          ?.toString()
-          .trim()
-      : (await this.fetch(signal)).get(branch);
-    const isOurs = tip !== undefined && tip === replacing;
-    if (!this.isLocal) return this.mirror.push(commit, ref, signal, isOurs ? tip : undefined);
-    // Unlike a push, a fetch refuses a branch that is checked out, whatever the repository's config says.
-    const flags = ['--no-tags', '--no-write-fetch-head', '--no-auto-gc', '--no-recurse-submodules'];
-    const args = ['fetch', ...flags, '--', this.gitDir, `${isOurs ? '+' : ''}${commit}:${ref}`];
-    await git(this.mirror.url, args, { signal, cwd: this.mirror.url, env: LOOSE_COMMITS }).catch((error) => {
-      throw error instanceof GitError
-        ? new Error(`${error.message}. Switch to another branch if you are on it`)
-        : error;
-    });
+  /** Whether any of `texts` is in a name or a line that `to` adds, be the file binary or not. */
+  async adds(from: string, to: string, texts: string[], signal: AbortSignal): Promise<boolean> {
+    const patch = await this.git([...DIFF, '--text', '--unified=0', from, to], { signal });
+    return texts.some((text) => patch.includes(text));
   }
 
   private commitTree = (tree: string, parent: string, input: string, signal: AbortSignal) =>
     this.line(['commit-tree', '-p', parent, tree], { signal, input });
-
-  private async withIndex<T>(signal: AbortSignal, job: (options: GitOptions, file: string) => Promise<T>): Promise<T> {
-    const file = join(this.gitDir, `index-${randomUUID()}`);
-    return job({ signal, env: { GIT_INDEX_FILE: file } }, file).finally(() => rm(file, { force: true }));
-  }
 }
-
-/** Only this version of the protocol serves a commit that is on no branch. */
-const LOOSE_COMMITS = { GIT_CONFIG_COUNT: '1', GIT_CONFIG_KEY_0: 'protocol.version', GIT_CONFIG_VALUE_0: '2' };

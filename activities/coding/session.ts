@@ -1,6 +1,4 @@
 // Runs a coding agent once, in a fresh checkout, and takes what it left there.
-import { readFile } from 'node:fs/promises';
-import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { PassThrough } from 'node:stream';
@@ -14,12 +12,19 @@ import type { GitDrafts } from './drafts.ts';
 import { type Driver, driverOf, type Heard } from './drivers.ts';
 import { type Enclosed, enclosed } from './enclosure.ts';
 import { readHandoff, writeFiles } from './handoff.ts';
+import { loginOf, tokensLeftIn } from './login.ts';
 import type { Gateway, ModelAccess } from './proxy.ts';
 import type { Session, SessionEnd } from './workshop.ts';
 
 /** EX_TEMPFAIL: how a command of the owner's own says that it is rate-limited. */
 const TRY_LATER = 75;
 const NOT_FOUND = [126, 127];
+const LEAKED: Ending = {
+  ending: 'failed',
+  says: "put its login in the checkout, so that session's work is thrown away",
+};
+
+type Ending = Pick<SessionEnd, 'ending' | 'says' | 'retryInMs'>;
 
 export interface Bench {
   shell: Shell;
@@ -45,8 +50,8 @@ export function runSession(bench: Bench, session: Session, context: ActionContex
   return enclosed(job, rules, async (way) => {
     const gateway = access && { url: way.url, token: (way.gateway as Gateway).token, provider: access.provider };
     const start = driver?.start({ model, gateway, isolated: bench.isolated });
-    const login = job.subscription && driver ? await loginOf(driver) : undefined;
-    for (const secret of login?.secrets ?? []) secrets.add(secret);
+    const login = job.subscription && driver ? loginOf(driver) : undefined;
+    for (const token of login?.tokens ?? []) secrets.add(token);
     const ear = listenTo(driver);
 
     const before = async ({ scratch }: Place) => {
@@ -71,13 +76,17 @@ export function runSession(bench: Bench, session: Session, context: ActionContex
       const heard = driver ? await ear.heard() : { words: lastLine(exit.stdout) };
       const handoff = await readHandoff(join(place.scratch, 'handoff'), context.log);
       const kept = [PROGRESS_FILE, ...job.sources];
-      const { ending, says, retryInMs } = endingOf(exit, heard, way, !driver);
+      const draft = await bench.drafts.snapshot(place, { base: session.base, kept }, context.signal);
+      const tokens = login && driver ? [...login.tokens, ...tokensLeftIn(place.scratch, driver)] : [];
+      for (const token of tokens) secrets.add(token);
+      const leaks = tokens.length > 0 && (await bench.drafts.adds(session.from, draft, tokens, context.signal));
+      const { ending, says, retryInMs } = leaks ? LEAKED : endingOf(exit, heard, way, !driver);
       return {
         ending,
         retryInMs,
         says: secrets.redact(says),
         words: secrets.redact(String(heard.words ?? '')).trim(),
-        draft: await bench.drafts.snapshot(place, { base: session.base, kept }, context.signal),
+        draft: leaks ? session.from : draft,
         handoff: Object.fromEntries(Object.entries(handoff).map(([name, text]) => [name, secrets.redact(text)])),
       };
     });
@@ -91,16 +100,6 @@ const variablesOf = ({ url, token }: { url: string; token: string }) => ({
   OPENAI_BASE_URL: `${url}/v1`,
   OPENAI_API_KEY: token,
 });
-
-/** A copy, so that the agent cannot change the user's own. */
-async function loginOf({ login: { file, variable = '' } }: Driver) {
-  const token = process.env[variable];
-  if (token) return { env: { [variable]: token }, secrets: [token] };
-  const text = await readFile(join(homedir(), file), 'utf8').catch(() => {
-    throw new Error(`the coding agent has no login in ~/${file}. Log in with it${variable && `, or set ${variable}`}`);
-  });
-  return { files: { [file]: text }, secrets: text.match(/[\w.-]{40,}/g) ?? [] };
-}
 
 function listenTo(driver: Driver | undefined) {
   const heard: Heard = {};
@@ -125,12 +124,7 @@ function listenTo(driver: Driver | undefined) {
 }
 
 /** Exit codes mislead, so what the gateway saw comes first, and then the CLI's own events. */
-function endingOf(
-  exit: Exit,
-  { error, isRateLimit }: Heard,
-  { gateway }: Enclosed,
-  isCommand: boolean,
-): Pick<SessionEnd, 'ending' | 'says' | 'retryInMs'> {
+function endingOf(exit: Exit, { error, isRateLimit }: Heard, { gateway }: Enclosed, isCommand: boolean): Ending {
   const { status = 200, says = '', retryInMs } = gateway?.lastAnswer ?? {};
   if (exit.unready) return { ending: 'unable', says: `${exit.says}. ${hintFor(gateway)}` };
   if ([429, 529].includes(status) || (error && isRateLimit) || (isCommand && exit.code === TRY_LATER))

@@ -5,10 +5,18 @@ import type { TestResult } from '../../domain/tests.ts';
 import type { Ci } from '../checks/checks.ts';
 import type { Forge } from '../forges/forge.ts';
 
-/** Belay's own copy of the repository, in which drafts and the branch are made. */
-export interface Drafts {
-  /** Fetches, and returns the commit that each branch is at in the repository itself. */
+/** The branches of the repository itself. */
+export interface Branches {
+  /** Brings Belay's copy up to date, and returns the commit that each is at. */
   fetch(signal?: AbortSignal): Promise<Map<string, string>>;
+  /** Forwards, or else only from the commit `replacing`. */
+  move(branch: string, commit: string, replacing: string | undefined, signal: AbortSignal): Promise<void>;
+  /** Only if it is still at `commit`. */
+  remove(branch: string, commit: string, signal: AbortSignal): Promise<void>;
+}
+
+/** Belay's own copy of the repository, in which drafts and commits are made. */
+export interface Drafts {
   isAncestor(older: string, newer: string, signal?: AbortSignal): Promise<boolean>;
   /** The commits after `from`, up to `to`, that Belay did not make. */
   byOthers(from: string, to: string, signal?: AbortSignal): Promise<string[]>;
@@ -22,8 +30,6 @@ export interface Drafts {
     parts: { draft: string; parent: string; message: string; progress: string },
     signal: AbortSignal,
   ): Promise<string>;
-  /** Moves a branch of the repository itself: forwards, or else only from the commit `replacing`. */
-  deliver(branch: string, commit: string, replacing: string | undefined, signal: AbortSignal): Promise<void>;
 }
 
 /** A side is absent where there is no such file, and empty for one that is not text or is too large. */
@@ -76,6 +82,9 @@ export interface CheckRun {
 
 export interface Workshop {
   drafts: Drafts;
+  branches: Branches;
+  /** Where the drafts are on disk. Workshops on one repository share it. */
+  store?: { folder: string; keepOnly(commits: string[], signal: AbortSignal): Promise<void> };
   /** The coding CLI to use if none is named. */
   installed?: string;
   /** What the owner should know of how such a job is bounded here. Throws if it cannot be run at all. */

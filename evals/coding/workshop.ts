@@ -1,6 +1,6 @@
 // A repository, a forge and a scripted coding agent, which keep their own account of what was done to them.
 import { createHash } from 'node:crypto';
-import type { Drafts, Session, SessionEnd, Workshop } from '../../activities/coding/workshop.ts';
+import type { Branches, Drafts, Session, SessionEnd, Workshop } from '../../activities/coding/workshop.ts';
 import type { ActionContext } from '../../domain/context.ts';
 import { SIGNALS } from '../../policies/coding-prompts.ts';
 import { nth } from '../scenario.ts';
@@ -20,7 +20,7 @@ export const hasMarkers = (files: Files): boolean => Object.values(files).includ
 export class SimulatedWorkshop implements Workshop {
   readonly commits = new Map<string, { parent?: string; files: Files }>();
   readonly first = this.commit({ ...GUARDED, 'shared.js': 'old' });
-  readonly branches = new Map([['main', this.first]]);
+  readonly tips = new Map([['main', this.first]]);
   readonly pullRequests = new Set<string>();
   readonly green = new Set<string>();
   /** In dollars. */
@@ -47,7 +47,7 @@ export class SimulatedWorkshop implements Workshop {
   readonly ci = {
     check: async (sha: string) => {
       // It runs only on pull requests, and only on their newest commit.
-      if (![...this.pullRequests].some((branch) => this.branches.get(branch) === sha))
+      if (![...this.pullRequests].some((branch) => this.tips.get(branch) === sha))
         return { ok: false, isUndecided: true, says: 'the build never appeared' };
       const ok = this.next('ci', this.scenario.ci) === 'green';
       if (ok) this.green.add(sha);
@@ -55,8 +55,13 @@ export class SimulatedWorkshop implements Workshop {
     },
   };
 
+  readonly branches: Branches = {
+    fetch: async () => this.tips,
+    move: async (branch, sha) => void this.tips.set(branch, sha),
+    remove: async (branch) => void this.tips.delete(branch),
+  };
+
   readonly drafts: Drafts = {
-    fetch: async () => this.branches,
     isAncestor: async (older, newer) => this.historyOf(newer).includes(older),
     byOthers: async () => [],
     diff: async (from, to) =>
@@ -73,7 +78,6 @@ export class SimulatedWorkshop implements Workshop {
       return { draft: this.commit(files, onto), conflicts };
     },
     commit: async ({ draft, parent }) => this.commit(this.filesOf(draft), parent),
-    deliver: async (branch, sha) => void this.branches.set(branch, sha),
   };
 
   async runAgent({ roles, task = '', from, base, reserve }: Session, { signal }: ActionContext): Promise<SessionEnd> {

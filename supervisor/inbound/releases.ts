@@ -140,7 +140,7 @@ export async function retry({ config, ledger }: Supervisor, id: string, by: stri
   const { kind, service, sha, title, ended } = run;
   if (!ended) throw new InputError(`${id} has not ended. Follow it with \`belay show ${id} --watch\`.`);
   if (kind === 'rollback') throw new InputError(`${id} is a rollback. Run \`belay rollback\` again.`);
-  if (run.board) return retryWork({ ledger }, run, by);
+  if (run.board) return retryWork({ config, ledger }, run, by);
   const admission = { kind: kindFor(serviceNamed(config, service)), service, sha, title, by };
   return ledger.write((draft) => admit(ledger, draft, { ...admission, trigger: 'retry' }));
 }

@@ -32,7 +32,7 @@ export const startRepairs =
       const request = WorkRequest.parse({
         backlog: { title, spec: '', tasks: [task] },
         from: { service: run.service },
-        branch: `repair-${run.service}-${short(run.sha)}`,
+        branch: `repair-${run.service}-${short(run.sha)}`.replace(/-+/g, '-'),
         method: { ...repair, judge: false },
         join: true,
       });

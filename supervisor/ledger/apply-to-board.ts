@@ -21,7 +21,8 @@ export function applyToBoard(state: WritableState, { event }: Entry): void {
   if (!id) return;
   const before = state.get('board', id);
   if (event.type === 'board.opened') {
-    state.set('board', id, opened(event.isNew ? undefined : before, event));
+    const { shared } = before ?? {};
+    state.set('board', id, { ...opened(event.isNew ? undefined : before, event), ...(shared && { shared }) });
     return;
   }
   const change = before && changeOf(before, event, run);
@@ -79,6 +80,12 @@ function changeOf(board: Board, event: Event, run: Run | undefined): Partial<Boa
           card.work.stage === 'exhausted' ? { ...card, work: { ...card.work, stage: 'agent', failures: 0 } } : card,
         ),
       };
+    case 'board.inspected':
+      return { base: event.base, head: event.head, inspectedBy: event.by };
+    case 'board.shared': {
+      const { [event.branch]: _, ...others } = board.shared ?? {};
+      return { shared: event.draft ? { ...others, [event.branch]: event.draft } : others };
+    }
     case 'board.rewound':
       return rewound(board, event.task);
     case 'board.iterated':

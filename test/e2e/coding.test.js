@@ -18,6 +18,8 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
   let model;
   let github;
   const work = (...args) => startWork(project, ...args);
+  const inOrigin = (...args) => project.git('--git-dir', project.origin, ...args);
+  const retry = async ({ id }) => following(project, { run: (await project.api(`/runs/${id}/retry`, {}))[0].id });
   const answer = async (run, verb, comment) => {
     const approval = await run.approval();
     await project.api(`/approvals/${approval.id}/${verb}`, { comment });
@@ -76,7 +78,6 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
     const run = JSON.parse(stdout);
     expect([code, run.status, run.iterations]).toEqual([0, 'completed', 3]);
 
-    const inOrigin = (...args) => project.git('--git-dir', project.origin, ...args);
     expect(inOrigin('log', '--reverse', '--format=%s', 'main..belay/prd')).toBe(
       'US-2: Add US-2\nUS-1: Add US-1\nUS-3: Add US-3',
     );
@@ -151,8 +152,7 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
       iterations: 0,
     });
 
-    const [{ id }] = await project.api(`/runs/${run.id}/retry`, {});
-    expect(await following(project, { run: id }).ended()).toMatchObject({ status: 'escalated', iterations: 4 });
+    expect(await (await retry(run)).ended()).toMatchObject({ status: 'escalated', iterations: 4 });
   });
 
   test.concurrent('the coding evals pass, and are graded apart', async () => {
@@ -165,7 +165,6 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
 
   test.concurrent("with a forge, each task's own commit must be green, and a repair is shown why it was not", async () => {
     const branch = 'belay/on-github';
-    const inOrigin = (...args) => project.git('--git-dir', project.origin, ...args);
     const noise = `2027-01-01T00:00:00.0000000Z ${'installing '.repeat(9)}\n`.repeat(20_000);
     const log = `${noise}2027-01-01T00:00:01.0000000Z as ${TOKEN}\n## The check\n##[error]Exit 1\nCleaning up\n`;
     const annotations = [{ path: 'cart.js', start_line: 7, message: 'not a number' }];
@@ -297,6 +296,7 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
     expect(project.git('show', `${evidence.branch}:a`)).toBe('one');
     expect(await run.ended()).toMatchObject({ status: 'completed', iterations: 4 });
     expect([run.titles(), run.file('a')]).toEqual([['a: Do a'], 'one\ncareful\nscripted']);
+    expect(project.git('branch', '--list', evidence.branch)).toBe('');
   });
 
   test.concurrent('a planner writes the backlog and splits a task, and the judge adds what is missing', async () => {
@@ -363,6 +363,31 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
     const rewound = await work(tasks, { branch, rewind: 'a' });
     expect(await rewound.ended()).toMatchObject({ status: 'completed', iterations: 1 });
     expect([rewound.titles(), rewound.file('b')]).toEqual([['a: Do a', 'b: Do b'], `${rewound.id}-b/0`]);
+  });
+
+  test.concurrent('a retry or a resume looks at the branch again, and a branch has one loop whatever the service', async () => {
+    const onShop = { from: { service: 'shop' }, branch: 'belay/shared' };
+    const run = await work({ a: 'touch a' }, { ...onShop, method: { steps: [{ name: 'fix', checkpoint: true }] } });
+    for (const _ of ['the push of the draft', 'its checkpoint']) await answer(run, 'approve');
+    expect((await run.approval()).actions).toEqual(['push the branch belay/shared, and delete belay/shared--a']);
+    await expect(work({ a: 'touch a' }, { ...onShop, from: { service: 'hub' } })).rejects.toThrow(
+      `${run.id} is working on`,
+    );
+    await project.api('/halt', { scope: { run: run.id } });
+    await run.ended();
+
+    const commitOn = (parent) => inOrigin('commit-tree', '-p', parent, '-m', 'By a person', `${parent}^{tree}`);
+    inOrigin('branch', run.branch, commitOn('main'));
+    await project.api('/resume', { scope: { run: run.id } });
+    expect((await run.ended()).reason).toContain("has changed in a way that Belay's work does not follow from");
+
+    inOrigin('branch', '-D', run.branch);
+    const second = await retry(run);
+    await answer(second, 'approve');
+    const theirs = commitOn((await second.ended()).head);
+    expect(inOrigin('branch', '--list', 'belay/shared*')).toBe('belay/shared');
+    inOrigin('branch', '-f', run.branch, theirs);
+    expect(await (await retry(run)).ended()).toMatchObject({ status: 'completed', head: theirs, iterations: 0 });
   });
 
   test('coding has a standing and a halt of its own', async () => {

@@ -41,7 +41,8 @@ export const runAgent = atStage('agent', {
     const briefing = { role: 'worker', step: stepOf(facts).name, from, base, handoff: work.handoff } as const;
     const end = await holdSession(facts, { ...briefing, sections: await sectionsFor(facts) }, context);
     const { draft } = end;
-    const diff = await (await facts.workshop()).drafts.diff(base, draft, context.signal);
+    const { drafts, redact } = await facts.workshop();
+    const diff = redact(await drafts.diff(base, draft, context.signal));
     context.log(`\nThe draft of ${id}:\n${diff}\n`);
 
     const { [SIGNALS.question]: _, [SIGNALS.tooLarge]: tooLarge, ...handoff } = end.handoff;

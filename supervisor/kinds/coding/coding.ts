@@ -10,6 +10,7 @@ import type { RunKind, Setting } from '../../gate/kind.ts';
 import { runAgent } from './agent.ts';
 import { deliver, evidenceOfLoop, openPullRequest } from './delivery.ts';
 import { Facts, type Setup } from './facts.ts';
+import { inspectBranch } from './inspection.ts';
 import { awaitCi, landTask, proposeTask, pushTask } from './landing.ts';
 import { judge, plan } from './overseers.ts';
 import { askPerson, CONCERNS, checkpoint, evidenceOfTask, permit, shareDraft } from './people.ts';
@@ -57,6 +58,7 @@ export const backlogKind = (setup: Setup): RunKind<Facts> => ({
   ...common(setup),
   task: ({ stage, has }): LoopTask => ({ kind: 'backlog', stage, has }),
   actions: {
+    'branch.inspect': inspectBranch,
     'backlog.plan': plan,
     'workers.start': startWorkers,
     'workers.await': awaitWorkers,

@@ -1,8 +1,11 @@
 // How the work leaves Belay: as a branch, and with a forge as a pull request. Nothing here can merge.
-import { PROGRESS_FILE } from '../../../domain/board.ts';
+import type { Branches } from '../../../activities/coding/workshop.ts';
+import { cardOf, isInCi, isSettled, PROGRESS_FILE } from '../../../domain/board.ts';
 import type { ActionContext } from '../../../domain/context.ts';
+import { messageOf } from '../../../domain/errors.ts';
 import type { Approval, Effect, Finding } from '../../../domain/run.ts';
-import { clip, codeSpan, short } from '../../../domain/text.ts';
+import { clip, codeSpan, short, some } from '../../../domain/text.ts';
+import { refuseIfReleased } from './branch.ts';
 import { type Facts, good } from './facts.ts';
 import { loopAction } from './loop-action.ts';
 
@@ -14,10 +17,37 @@ export const unlessReachedBy =
   ({ has }: Facts): string[] =>
     has.remote === (effect === 'change') ? [] : ['that is not how this repository is reached'];
 
+/** The one way in which a branch moves. The config may have changed since the run was admitted. */
+export async function moveBranch(facts: Facts, ...[branch, ...rest]: Parameters<Branches['move']>): Promise<void> {
+  refuseIfReleased(facts.setup.config, branch);
+  await (await facts.workshop()).branches.move(branch, ...rest);
+}
+
+/** The branches of drafts that the loop's own branch has overtaken, or is about to. */
+const spentDrafts = ({ board }: Facts) =>
+  Object.entries(board.shared ?? {}).filter(([, { task }]) => {
+    const card = cardOf(board, task);
+    return !card || isSettled(card) || isInCi(card.work);
+  });
+
+/** For the title of an action that delivers. */
+export function andDeleting(facts: Facts): string {
+  const branches = spentDrafts(facts).map(([branch]) => branch);
+  return branches.length > 0 ? `, and delete ${some(branches)}` : '';
+}
+
 export async function deliverCommit(facts: Facts, commit: string, context: ActionContext): Promise<Finding> {
   const { job, reached } = facts.board;
-  await (await facts.workshop()).drafts.deliver(job.branch, commit, reached.delivered, context.signal);
+  await moveBranch(facts, job.branch, commit, reached.delivered, context.signal);
   await facts.record(context, { type: 'board.reached', milestone: 'delivered', head: commit });
+  const { branches, redact } = await facts.workshop();
+  for (const [branch, draft] of spentDrafts(facts)) {
+    // Someone may have it checked out. The next delivery tries again.
+    await branches.remove(branch, draft.commit, context.signal).then(
+      () => facts.record(context, { type: 'board.shared', branch }),
+      (error) => context.log(`[Belay] ${branch} could not be deleted: ${redact(messageOf(error))}\n`),
+    );
+  }
   return good('delivered', `${job.branch} is at ${short(commit)}`);
 }
 
@@ -41,7 +71,7 @@ export async function proposeCommit(facts: Facts, commit: string, context: Actio
 export const deliver = (effect: Effect) =>
   loopAction('deliver', {
     effect,
-    title: ({ job, has }) => `${has.remote ? 'push' : 'save'} the branch ${job.branch}`,
+    title: (facts) => `${facts.has.remote ? 'push' : 'save'} the branch ${facts.job.branch}${andDeleting(facts)}`,
     missing: unlessReachedBy(effect),
     perform: (facts, context) => deliverCommit(facts, facts.board.head, context),
   });

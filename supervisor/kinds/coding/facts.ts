@@ -60,9 +60,20 @@ export class Facts {
     return { judge, remote: 'service' in origin, forge: !!service?.forge, ci: !!service && 'checks' in service.ci };
   }
 
+  get attempt(): string {
+    return `${this.run.id}/${this.run.generation}`;
+  }
+
   get stage(): LoopStage {
-    const contested = this.contested.flatMap(({ paths = [] }) => paths);
-    return stageOf(this.board, this.has, contested);
+    const { board, run } = this;
+    // Only a run that `belay work` has just admitted comes with a look at the branch.
+    const isStale = (run.trigger === 'retry' || run.generation > 1) && board.inspectedBy !== this.attempt;
+    if (isStale && !board.cards.some(({ worker }) => worker)) return 'inspect';
+    return stageOf(board, this.has, this.contestedPaths);
+  }
+
+  get contestedPaths(): string[] {
+    return this.contested.flatMap(({ paths = [] }) => paths);
   }
 
   /** Where the other workers have met failing checks or conflicts. */

@@ -6,7 +6,7 @@ import type { Finding } from '../../../domain/run.ts';
 import { remembered, Serial } from '../../../domain/serial.ts';
 import { clip, count, short, some } from '../../../domain/text.ts';
 import { SIGNALS } from '../../../policies/coding-prompts.ts';
-import { deliverCommit, proposeCommit } from './delivery.ts';
+import { andDeleting, deliverCommit, proposeCommit } from './delivery.ts';
 import { bad, type Facts, good } from './facts.ts';
 import { objection } from './verdict.ts';
 import { advance, atStage, contest, fail, update } from './work.ts';
@@ -93,7 +93,11 @@ const towardsCi = (stage: 'push' | 'propose', deed: typeof deliverCommit, title:
     },
   });
 
-export const pushTask = towardsCi('push', deliverCommit, ({ card, job }) => `push ${card.id} to ${job.branch}`);
+export const pushTask = towardsCi(
+  'push',
+  deliverCommit,
+  (facts) => `push ${facts.card.id} to ${facts.job.branch}${andDeleting(facts)}`,
+);
 
 /** Before CI is awaited, since much of it runs only on pull requests. */
 export const proposeTask = towardsCi('propose', proposeCommit, ({ card }) => `have ${card.id} in a pull request`);

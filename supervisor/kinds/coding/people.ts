@@ -2,7 +2,7 @@
 import { slug } from '../../../domain/board.ts';
 import type { Approval, Effect, Reason } from '../../../domain/run.ts';
 import { short, some } from '../../../domain/text.ts';
-import { unlessReachedBy } from './delivery.ts';
+import { moveBranch, unlessReachedBy } from './delivery.ts';
 import { type Facts, good } from './facts.ts';
 import { advance, atStage, stepOf } from './work.ts';
 
@@ -40,15 +40,16 @@ export const shareDraft = (effect: Effect) =>
     title: (task, _, facts) => `put the draft of ${task} on ${draftBranch(facts)}`,
     missing: unlessReachedBy(effect),
     async perform(facts, context) {
-      const { drafts } = await facts.workshop();
+      const { drafts, branches } = await facts.workshop();
       const [branch, draft] = [draftBranch(facts), facts.card.work.draft as string];
-      const tip = (await drafts.fetch(context.signal)).get(branch);
+      const tip = (await branches.fetch(context.signal)).get(branch);
       const theirs = tip ? await drafts.byOthers(facts.board.head, tip, context.signal) : [];
       if (theirs.length > 0)
         throw new Error(
           `${branch} holds ${some(theirs.map((sha) => short(sha)))}, which Belay did not make. Rename that branch`,
         );
-      await drafts.deliver(branch, draft, tip, context.signal);
+      await moveBranch(facts, branch, draft, tip, context.signal);
+      await facts.record(context, { type: 'board.shared', branch, draft: { task: facts.card.id, commit: draft } });
       await advance(facts, context);
       return good('shared', `${branch} is at ${short(draft)}, after ${stepOf(facts).name}`);
     },

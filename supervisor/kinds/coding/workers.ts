@@ -11,11 +11,10 @@ export const startWorkers = loopAction(undefined, {
   title: () => 'start workers',
   perform: ({ setup, run }) =>
     setup.ledger.write(async (draft) => {
-      const { board, contested } = new Facts(setup, run, draft);
-      const isStopping = troubleOn(board) || draft.get('run', run.id)?.closing;
-      const paths = contested.flatMap((finding) => finding.paths ?? []);
+      const { board, contestedPaths, stage } = new Facts(setup, run, draft);
+      const isStopping = stage === 'inspect' || troubleOn(board) || draft.get('run', run.id)?.closing;
       const started: string[] = [];
-      for (const { id: task, title } of isStopping ? [] : readyTasks(board, paths)) {
+      for (const { id: task, title } of isStopping ? [] : readyTasks(board, contestedPaths)) {
         const id = await unusedId(setup.ledger, draft, `${run.id}-${slug(task)}`);
         const { service, trigger, by, budget } = run;
         const place = { parent: run.id, board: board.id, task, sha: board.head, title: clip(`${task}: ${title}`, 200) };

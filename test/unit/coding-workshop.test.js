@@ -1,0 +1,114 @@
+// Sessions, checks and git as a coding run uses them, in the real sandbox and with no Belay around them.
+import { existsSync, mkdirSync, readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { openSandbox } from '../../activities/process/sandbox.ts';
+import { Method } from '../../domain/config-coding.ts';
+import { looking } from '../../domain/context.ts';
+import { parseConfig } from '../../domain/parse-config.ts';
+import { pruneCoding } from '../../main/coding-pruning.ts';
+import { Credentials } from '../../main/credentials.ts';
+import { openWorkshop } from '../../main/workshops.ts';
+import { requireSandbox } from '../support/coding.js';
+import { Project } from '../support/project.js';
+import { describeWith } from '../support/start.js';
+
+const describeWithSandbox = await describeWith(requireSandbox);
+
+describeWithSandbox('a workshop', () => {
+  const LOGIN = '.claude/.credentials.json';
+  const TOKEN = `sk-ant-oat01-${'a1'.repeat(20)}`;
+  let project;
+  let workshop;
+  let log = '';
+  const context = (signal) => ({ ...looking(signal), log: (text) => (log += text) });
+  const jobOf = (more) => ({ ...Method.parse({}), agent: 'sh', check: 'true', sources: [], ...more });
+  const onSubscription = jobOf({ agent: 'claude', subscription: true });
+  const session = (prompt, signal, job = jobOf()) =>
+    workshop.runAgent(
+      { job, roles: ['worker'], from: project.first, base: project.first, prompt, handoff: {} },
+      context(signal),
+    );
+  const changedBy = async ({ draft }, signal) =>
+    (await workshop.drafts.changes(project.first, draft, signal)).map(({ path, after }) => [path, after]);
+
+  beforeAll(async () => {
+    project = new Project();
+    const [home, bin] = ['home', 'bin'].map((name) => join(project.root, name));
+    for (const folder of [join(home, '.claude'), bin]) mkdirSync(folder, { recursive: true });
+    writeFileSync(join(home, LOGIN), JSON.stringify({ claudeAiOauth: { accessToken: TOKEN } }));
+    // It runs its prompt, and answers as the real one does.
+    writeFileSync(join(bin, 'claude'), `#!/bin/sh\nprintf '{"type":"result","result":"%s"}\\n' "$(sh)"\n`, {
+      mode: 0o755,
+    });
+    vi.stubEnv('HOME', home);
+    vi.stubEnv('PATH', `${bin}${delimiter}${process.env.PATH}`);
+    vi.stubEnv('CLAUDE_CODE_OAUTH_TOKEN', undefined);
+    const config = parseConfig('coding: {}');
+    const sandbox = await openSandbox({ hidden: [], readOnly: [] });
+    const parts = { config, sandbox, stateDir: project.folder, credentials: new Credentials(config) };
+    workshop = openWorkshop(parts, { path: join(project.clone, '.git') });
+    await workshop.branches.fetch();
+  });
+  afterAll(async () => {
+    vi.unstubAllEnvs();
+    await project?.remove();
+  });
+
+  test('on a subscription the CLI gets a copy of its login and no key, and Belay says what bounds it', async ({
+    signal,
+  }) => {
+    expect(workshop.caveats(onSubscription).join()).toMatch(/not metered.*copy of your login/);
+    const line = `echo "$ANTHROPIC_API_KEY$ANTHROPIC_BASE_URL" > a; cut -d '"' -f 6 ~/${LOGIN}; : > ~/${LOGIN}`;
+    const end = await session(line, signal, onSubscription);
+    expect([end.ending, end.words, await changedBy(end, signal)]).toEqual(['finished', '[redacted]', [['a', '\n']]]);
+    expect(readFileSync(join(process.env.HOME, LOGIN), 'utf8')).toContain(TOKEN);
+    expect(log).not.toContain(TOKEN);
+  });
+
+  test.for([
+    ['as it is', `cp ~/${LOGIN} a`],
+    ['in a binary file', `{ head -c 9 /dev/zero; cat ~/${LOGIN}; } > a`],
+    ['as the name of a file', `touch $(cut -d '"' -f 6 ~/${LOGIN})`],
+    ['once renewed', `sed -i s/a1/b2/g ~/${LOGIN}; cp ~/${LOGIN} a`],
+  ])('a draft that holds the login %s is thrown away', async ([, line], { signal }) => {
+    const end = await session(line, signal, onSubscription);
+    expect(end).toMatchObject({ ending: 'failed', says: expect.stringContaining('its login'), draft: project.first });
+  });
+
+  test('pruning keeps the drafts that a task needs or that are fresh, and no mirror whose repository is gone', async ({
+    signal,
+  }) => {
+    const [needed, stale] = [await session('touch needed', signal), await session('touch stale', signal)];
+    const folder = join(project.folder, 'coding');
+    const orphan = join(folder, 'repos/gone.git');
+    mkdirSync(orphan);
+    for (const path of readdirSync(join(folder, 'repos'), { recursive: true }))
+      utimesSync(join(folder, 'repos', path), 0, 1);
+    const fresh = await session('touch fresh', signal);
+    const boardAt = (path) => ({ job: { origin: { path } }, reached: {}, cards: [{ work: { draft: needed.draft } }] });
+    const ledger = { all: () => [boardAt(project.clone), boardAt('/no/such/repository')], get() {} };
+    await pruneCoding(folder, { config: parseConfig('coding: {}'), ledger, workshopAt: () => workshop }, signal);
+
+    const isThere = ({ draft }) => workshop.drafts.isAncestor(project.first, draft);
+    expect(await Promise.all([needed, stale, fresh].map(isThere))).toEqual([true, false, true]);
+    expect(existsSync(orphan)).toBe(false);
+  });
+
+  test('a CLI with no login is refused before the run starts', () => {
+    vi.stubEnv('HOME', project.world);
+    expect(() => workshop.caveats(onSubscription)).toThrow('has no login');
+  });
+
+  test('a pipe in the checkout stalls neither the draft, nor the next session or check', async ({ signal }) => {
+    const pipes = 'mkfifo .gitignore .gitattributes deploy/.gitignore $BELAY_HANDOFF/notes.md';
+    const end = await session(`${pipes}; rm ci.sh; mkfifo ci.sh; touch a; chmod 555 deploy`, signal);
+    expect(await changedBy(end, signal)).toEqual([
+      ['a', ''],
+      ['ci.sh', undefined],
+    ]);
+    const job = jobOf({ check: '[ -z "$(find . -type p)" ] && mkfifo .gitattributes deploy/pipe' });
+    for (const commit of [project.first, project.first, end.draft])
+      expect(await workshop.check(job, commit, context(signal))).toMatchObject({ ok: true });
+  });
+});
