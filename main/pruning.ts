@@ -1,19 +1,17 @@
-import { renameSync, statSync } from 'node:fs';
 import { readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { removeCheckout } from '../activities/git/checkout.ts';
-import { CODING } from '../domain/standing.ts';
-import { openRunsOf, type State } from '../domain/state.ts';
 import { DAY_MS } from '../policies/review.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
+import { pruneCoding } from './coding-pruning.ts';
 
 const namesIn = (folder: string): Promise<string[]> => readdir(folder).catch(() => []);
 const remove = (folder: string) => rm(folder, { recursive: true, force: true });
 
-/** Removes the oldest logs of ended runs, and the checkouts that are no longer used. */
+/** Removes the oldest logs of ended runs, and the checkouts and drafts that are no longer used. */
 export async function prune(
   stateDir: string,
-  { config, ledger, worldOf }: Supervisor,
+  { config, ledger, worldOf, workshopAt }: Supervisor,
   signal: AbortSignal,
 ): Promise<void> {
   const { logs, services } = config;
@@ -35,20 +33,5 @@ export async function prune(
   for (const mirror of await namesIn(join(stateDir, 'work'))) {
     if (!inUse.has(mirror)) await removeCheckout(join(stateDir, 'work', mirror));
   }
-  await pruneCoding(join(stateDir, 'coding'), ledger);
-}
-
-/** Each worker leaves two checkouts, with all that `setup` made. The mirrors stay, since only they hold the drafts. */
-async function pruneCoding(folder: string, state: State): Promise<void> {
-  const below = async (parent: string) => (await namesIn(parent)).map((name) => join(parent, name));
-  const places = (await below(folder)).filter((place) => place !== join(folder, 'repos'));
-  const roles = (await Promise.all(places.map(below))).flat();
-  for (const checkout of (await Promise.all(roles.map(below))).flat()) {
-    if (openRunsOf(state, CODING).length > 0) return;
-    if (Date.now() - statSync(checkout).mtimeMs < DAY_MS) continue;
-    // Out of the way at once, since a run may start at any moment.
-    const gone = `${checkout}-${Date.now()}`;
-    renameSync(checkout, gone);
-    await removeCheckout(gone);
-  }
+  await pruneCoding(join(stateDir, 'coding'), { config, ledger, workshopAt }, signal);
 }
