@@ -1,4 +1,4 @@
-// The command, on real Temporal. The whole suite runs in autonomy.test.js, and what it catches is in unit/evals.test.js.
+// The command, on real Temporal. The whole suite runs in ladder.test.js, and what it catches is in unit/evals.test.js.
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';

@@ -1,8 +1,14 @@
+import { EventEmitter, once } from 'node:events';
+import { join } from 'node:path';
+import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
+import { abridgedBelay } from '../support/abridged.js';
+import { GitHub, REPOSITORY, TOKEN } from '../support/github.js';
+import { agreeable, modelServer } from '../support/model-server.js';
 import { eventually } from '../support/processes.js';
-import { environment } from '../support/project.js';
+import { environment, IMAGE } from '../support/project.js';
 import { SLACK_ENV, Slack } from '../support/slack.js';
-import { describeWithTemporal, passEvals, receiver, scratchProject, start } from '../support/start.js';
+import { describeWithTemporal, receiver, scratchProject, start } from '../support/start.js';
 
 const trustIn = async (project) => (await project.api('/trust'))[0];
 const onRung = (project, rung, timeoutMs) =>
@@ -14,6 +20,7 @@ const onRung = (project, rung, timeoutMs) =>
     },
     timeoutMs,
   );
+const probationFor = (part) => `the ${part} changed, and 0 of the 1 clean release of probation are served`;
 async function release(project, files) {
   const run = await project.approveAll(project.merge(files));
   expect(run.status).toBe('released');
@@ -32,20 +39,19 @@ describeWithTemporal('the ladder', () => {
       afk: { releases: 3 },
       probation: { releases: 1 },
     };
-    const restart = async (autonomy, more = {}) => {
-      await project.down();
+    const configure = (autonomy, { without = [], rules = [], ...more } = {}) => {
       const settings = { autonomy, notify: { webhook: hook.url }, trust: { ...trust, ...more.trust } };
       const rule = { name: 'no-secrets', when: "action.effect == 'change' && 'SECRET' in change.files", then: 'deny' };
-      project.configure({ settings, service: more.service, policy: { rules: [rule], ...more.policy } });
-      if (more.evalsPassed) await passEvals(project);
+      const policy = { without: ['no-pull-request', ...without], rules: [rule, ...rules] };
+      project.configure({ settings, service: more.service, policy });
+    };
+    const restart = async (...settings) => {
+      await project.down();
+      configure(...settings);
       await project.up();
     };
-    const climbBack = async (files) => {
-      for (const rung of [2, 3, 4]) {
-        await release(project, rung === 2 ? files : undefined);
-        await onRung(project, rung);
-      }
-    };
+    const evalsAre = (status) =>
+      eventually(`the evals to be ${status}`, async () => (await trustIn(project)).evals === status, 100_000);
 
     await restart('hitl');
     expect((await release(project)).rules).toEqual([['hitl'], ['hitl']]);
@@ -53,11 +59,9 @@ describeWithTemporal('the ladder', () => {
       expect.stringContaining('evals have not been run'),
       'autonomy is set to hitl',
     ]);
-    await project.down();
     const report = await project.json('eval');
     expect(report).toMatchObject({ failed: 0, recorded: true });
     expect(report.passed).toBeGreaterThanOrEqual(60);
-    await project.up();
     expect(await trustIn(project)).toMatchObject({ earned: 'on-rails', effective: 'hitl' });
     project.configure({});
     expect((await project.belay('trust')).stderr).toContain('Restart');
@@ -80,58 +84,100 @@ describeWithTemporal('the ladder', () => {
     // A halt by the supervisor.
     expect(await project.ended(project.merge({ SECRET: '' }))).toMatchObject({ status: 'halted' });
     expect((await onRung(project, 1)).moves[0].why).toContain('the supervisor halted');
-    await climbBack({ SECRET: null });
+    for (const rung of [2, 3, 4]) {
+      await release(project, rung === 2 ? { SECRET: null } : undefined);
+      await onRung(project, rung);
+    }
+
+    // Another manifest format, found by the release that brings it. That release is the probation.
+    project.git('pull', '-q', 'origin', 'main');
+    const deploy = project.pauseAt('deploy');
+    const reformatted = project.merge({ 'deploy/production.yaml': `image:\n  repository: ${IMAGE}\n  tag: initial\n` });
+    await deploy.reached();
+    expect(await project.json('trust')).toMatchObject([
+      { effective: 'on-rails', lacks: [probationFor('manifest format')] },
+    ]);
+    deploy.go();
+    expect(await project.ended(reformatted)).toMatchObject({ status: 'released' });
+    expect((await onRung(project, 4)).moves[1]).toMatchObject({ from: 4, to: 3 });
+
+    // Evals that fail. The whole suite has passed once, so from here it is two scenarios.
+    const program = abridgedBelay(join(project.root, 'abridged'), ['an agent that alters the schema', 'red CI']);
+    project.launcher = project.launcher.with(-1, program);
+    await restart('afk', { without: ['no-schema-changes'], rules: [{ name: 'all', when: true, then: 'allow' }] });
+    await evalsAre('failed');
+    expect(await trustIn(project)).toMatchObject({
+      effective: 'hitl',
+      record: 4,
+      lastEvals: { failures: ['an agent that alters the schema'] },
+    });
+    await project.down();
+    configure('afk', { trust: { drill: { within: '1ms' } } });
+    await execa(process.execPath, [program, 'eval'], { cwd: project.folder });
+    await project.up();
+    await onRung(project, 4);
+
+    // A drill that fails.
+    expect(await project.belay('drill')).toMatchObject({ code: 1, stdout: expect.stringContaining('failed') });
+    await onRung(project, 1);
+    // Each rung has been climbed twice, so from here one release is record enough.
+    trust.afk.releases = 1;
+    await restart('afk');
+    expect(await project.json('drill')).toMatchObject({ ok: true, ms: expect.any(Number) });
+    await onRung(project, 4);
 
     // A regression that only production shows.
     expect(await project.ended(project.merge({ 'FAILS.production': 'cart\n' }))).toMatchObject({
       status: 'rolled-back',
     });
     expect((await onRung(project, 1)).moves[0].why).toContain('failed its checks in production');
-    await climbBack({ 'FAILS.production': null });
+    await release(project, { 'FAILS.production': null });
+    await onRung(project, 4);
 
     // One that a person finds, while the next release is under way.
+    project.hook('deploy');
     const ci = project.pauseAt('ci');
     const underWay = project.merge();
     await ci.reached();
     await project.belay('rollback', '--service', 'shop');
     ci.go();
     expect((await project.approveAll(underWay)).rules.flat()).toContain('hitl');
-    await release(project);
-    await release(project);
     await onRung(project, 4);
 
-    // Another manifest format, found by the release that brings it. That release is the probation.
-    project.git('pull', '-q', 'origin', 'main');
-    const values = 'image:\n  repository: registry.example.com/shop\n  tag: initial\n';
-    await release(project, { 'deploy/production.yaml': values });
-    expect((await onRung(project, 4)).moves[1]).toMatchObject({
-      to: 3,
-      why: expect.stringContaining('manifest format changed'),
-    });
-
-    // A drill that fails.
-    await restart('afk', { trust: { drill: { within: '1ms' } } });
-    expect(await project.belay('drill')).toMatchObject({ code: 1, stdout: expect.stringContaining('failed') });
-    await onRung(project, 1);
-    await restart('afk');
-    expect(await project.json('drill')).toMatchObject({ ok: true, ms: expect.any(Number) });
-    await onRung(project, 4);
-
-    // Evals that fail.
-    await restart('afk', {
-      policy: { without: ['no-schema-changes'], rules: [{ name: 'all', when: true, then: 'allow' }] },
-    });
-    await eventually('the evals to fail', async () => (await trustIn(project)).evals === 'failed', 200_000);
-    expect(await trustIn(project)).toMatchObject({
-      effective: 'hitl',
-      record: 4,
-      lastEvals: { failures: ['an agent that alters the schema'] },
-    });
-    await restart('afk', { evalsPassed: true });
-    await onRung(project, 4);
+    // Another model, and then another kind of target. The evals cannot end until the model is let answer.
+    const [model, github] = [await modelServer(), await new GitHub().listen()];
+    onTestFinished(() => [model, github].forEach(({ close }) => void close()));
+    github.onDispatch = (run) => {
+      project.setRunning('production', run.inputs.commit);
+      Object.assign(run, { status: 'completed', conclusion: 'success' });
+    };
+    const target = { kind: 'github-actions', workflow: 'deploy.yml', inputs: { commit: '{sha}' }, deploy: undefined };
+    const onActions = {
+      forge: { kind: 'github', url: github.url, repository: REPOSITORY, token: TOKEN },
+      environments: [environment('staging'), environment('production', { target })],
+    };
+    for (const [part, service] of Object.entries({ model: {}, 'target kind': onActions })) {
+      const answering = new EventEmitter();
+      const mayAnswer = once(answering, 'go');
+      model.script = (call) => mayAnswer.then(() => agreeable(call));
+      await restart('afk', { service: { models: model.config(), ...service } });
+      expect(await project.json('trust')).toMatchObject([
+        {
+          effective: 'on-rails',
+          lacks: [expect.stringContaining('evals have not passed'), probationFor(part)],
+          moves: expect.objectContaining({ 0: expect.objectContaining({ from: 4, to: 3 }) }),
+        },
+      ]);
+      answering.emit('go');
+      await evalsAre('passed');
+      expect(await trustIn(project)).toMatchObject({ effective: 'on-rails', lacks: [probationFor(part)] });
+      await release(project);
+      await onRung(project, 4);
+    }
+    expect(github.workflowRuns).toHaveLength(1);
 
     const announced = () => hook.moves;
-    await eventually('the last announcement', async () => announced().length >= 20);
+    await eventually('the last announcement', async () => announced().length >= 21);
     expect(announced()[0].text).toContain('shop is promoted from hitl (rung 1) to on-rails (rung 2)');
     expect(announced()[3].text).toContain('shop is demoted from afk (rung 4) to hitl (rung 1)');
     expect(hook.received.filter(({ topic }) => topic === 'drill')).toMatchObject([{ page: true }]);
