@@ -16,6 +16,10 @@ export function formatDuration(ms: number): string {
   return `${Number((ms / size).toFixed(unit === 'ms' ? 0 : 1))}${unit}`;
 }
 
+export const roughDuration = (ms: number): string => formatDuration(ms).replace(/\.\d/, '');
+
+export const clock = (at: string | number): string => new Date(at).toTimeString().slice(0, 8);
+
 const clocks = new Map<string, Intl.DateTimeFormat>();
 
 /** As `2027-01-02 15:04`. */

@@ -47,7 +47,10 @@ export const decisionLine = ({
 export const teamLine = ({ team, answers, opened, stamps, medianMs }: ReviewView['teams'][number]): string =>
   `Review depth, ${team}: ${count(answers, 'answer')}, ${opened} with the evidence opened, ${count(stamps, 'rubber stamp')}, median ${formatDuration(medianMs)}.`;
 
-export const boundInWords = ({ record, bound, service }: TrustView): string =>
+const boundInWords = ({ record, bound, service }: TrustView): string =>
   record === 0
     ? `no ${creditOf(service)} yet`
     : `${count(record, creditOf(service))} in a row: a failure rate under ${Math.ceil(bound * 1000) / 10}% at 95% confidence`;
+
+export const recordInWords = (view: TrustView): string =>
+  `${boundInWords(view)}${view.agreed > 0 ? `; ${view.agreed} observed in agreement` : ''}`;

@@ -98,6 +98,11 @@ export interface PlanView {
   problems: string[];
 }
 
+export const runPath = (id: string): string => `/runs/${encodeURIComponent(id)}`;
+
+export const UNRECORDED_HALT =
+  'The ledger cannot be written, so this halt holds only until Belay stops. Free some disk space.';
+
 export interface HaltReport {
   /** From the request until every local process was seen to be gone. */
   stoppedInMs: number;
