@@ -1,9 +1,11 @@
 import { useEffect } from 'react';
 import { scopeKey } from '../domain/state.ts';
+import { clock } from '../domain/text.ts';
 import { useStaleSince } from './data/news.ts';
-import { receipt, useSummary } from './data/use-action.ts';
-import { Resume } from './halt.tsx';
-import { Ago, clock, Sentence } from './parts/text.tsx';
+import { useSummary } from './data/summary.ts';
+import { receipt } from './data/use-action.ts';
+import { Resume } from './parts/resume.tsx';
+import { Ago, Sentence } from './parts/text.tsx';
 
 const RECEIPT_MS = 8000;
 

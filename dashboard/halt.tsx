@@ -2,9 +2,9 @@ import { type FormEvent, useEffect, useRef, useState } from 'react';
 import { messageOf } from '../domain/errors.ts';
 import { type Scope, scopeKey } from '../domain/state.ts';
 import { count, formatDuration } from '../domain/text.ts';
-import type { HaltReport, ServiceView } from '../domain/views.ts';
+import { type HaltReport, type ServiceView, UNRECORDED_HALT } from '../domain/views.ts';
 import { get, post } from './data/api.ts';
-import { useAction, useRole } from './data/use-action.ts';
+import { useRole } from './data/summary.ts';
 import { Mark, RunLink } from './parts/text.tsx';
 
 const MOST_LINKS = 5;
@@ -25,11 +25,7 @@ function Confirmation({ report: { stoppedInMs, runs, recorded } }: { report: Hal
           <RunLink id={id} />
         </p>
       ))}
-      {!recorded && (
-        <p className="bad">
-          The ledger cannot be written, so this halt holds only until Belay stops. Free some disk space.
-        </p>
-      )}
+      {!recorded && <p className="bad">{UNRECORDED_HALT}</p>}
     </div>
   );
 }
@@ -127,20 +123,5 @@ export function Halt({ run }: { run?: string }) {
       </button>
       {isOpen && <HaltDialog run={run} onClose={close} />}
     </>
-  );
-}
-
-export function Resume({ scope }: { scope: Scope }) {
-  const [act, isBusy] = useAction();
-  const resume = async () => {
-    const { runs } = await post<{ runs: string[] }>('/resume', { scope });
-    return `The halt is lifted, and ${count(runs.length, 'run')} resumed.`;
-  };
-  return (
-    useRole('operate') && (
-      <button type="button" disabled={isBusy} onClick={() => act(resume)}>
-        Resume
-      </button>
-    )
   );
 }

@@ -39,8 +39,6 @@ export const post = async <T>(path: string, body: unknown = {}): Promise<T> =>
 export const query = (values: Record<string, string | number | null | undefined>): string =>
   `?${new URLSearchParams(Object.entries(values).flatMap(([name, value]) => (value ? [[name, String(value)]] : [])))}`;
 
-export const runPath = (id: string): string => `/runs/${encodeURIComponent(id)}`;
-
 export async function signIn(proof: { code: string } | { token: string }): Promise<void> {
   keep((await post<{ key: string }>('/session', proof)).key);
 }

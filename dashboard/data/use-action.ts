@@ -1,21 +1,6 @@
-import { createContext, use, useState } from 'react';
+import { useState } from 'react';
 import { messageOf } from '../../domain/errors.ts';
-import type { Role } from '../../domain/people.ts';
-import type { Summary } from '../../domain/views.ts';
 import { store } from './store.ts';
-
-export const NO_SUMMARY: Summary = {
-  person: { name: '', roles: [] },
-  approvals: 0,
-  decisions: 0,
-  halts: [],
-  problems: [],
-};
-export const SummaryContext = createContext(NO_SUMMARY);
-export const useSummary = () => use(SummaryContext);
-
-/** Only for what to offer. The API decides. */
-export const useRole = (role: Role): boolean => useSummary().person.roles.includes(role);
 
 /** What came of the person's last request. It outlasts the buttons, which often go with their subject. */
 export const receipt = store<{ text: string; isError: boolean } | undefined>(undefined);

@@ -1,7 +1,7 @@
 import { count } from '../../domain/text.ts';
 import type { ApprovalView, EnvironmentView, RunView, ServiceView } from '../../domain/views.ts';
 import { to } from '../data/route.ts';
-import { useRole, useSummary } from '../data/use-action.ts';
+import { useRole, useSummary } from '../data/summary.ts';
 import { useView } from '../data/use-view.ts';
 import { Empty, Heading, Loaded, Panel, useFirst, useServiceFilter } from '../parts/layout.tsx';
 import { RunList } from '../parts/run-list.tsx';

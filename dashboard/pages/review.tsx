@@ -4,7 +4,7 @@ import type { RunDetail } from '../../domain/run-detail.ts';
 import { count } from '../../domain/text.ts';
 import type { ReviewView } from '../../domain/trust-views.ts';
 import { post } from '../data/api.ts';
-import { useSummary } from '../data/use-action.ts';
+import { useSummary } from '../data/summary.ts';
 import { useOpened } from '../data/use-opened.ts';
 import { useView } from '../data/use-view.ts';
 import { Answer, type Choice } from '../parts/answer.tsx';

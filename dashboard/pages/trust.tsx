@@ -1,6 +1,6 @@
 import { type Drill, LEVEL_AT, type Rung } from '../../domain/standing.ts';
 import { formatDuration } from '../../domain/text.ts';
-import { boundInWords, type TrustView } from '../../domain/trust-views.ts';
+import { recordInWords, type TrustView } from '../../domain/trust-views.ts';
 import { useView } from '../data/use-view.ts';
 import { Empty, Facts, Heading, Loaded, Panel, useFirst, useServiceFilter } from '../parts/layout.tsx';
 import { Ago, Badge, RunLink, Sentence } from '../parts/text.tsx';
@@ -50,7 +50,7 @@ function Moves({ moves }: TrustView) {
 }
 
 function Standing({ view }: { view: TrustView }) {
-  const { service, rung, configured, mode, agreed, lacks } = view;
+  const { service, rung, configured, mode, lacks } = view;
   return (
     <Panel title={service} aside={`ceiling: ${configured}${mode === 'observe' ? ' · only observing' : ''}`}>
       <ol className="ladder" aria-label="The ladder">
@@ -66,7 +66,7 @@ function Standing({ view }: { view: TrustView }) {
       <Facts
         rows={[
           [rung < 4 ? `rung ${rung + 1} lacks` : 'next rung', rung < 4 ? <Lines texts={lacks} /> : 'this is the top'],
-          ['record', `${boundInWords(view)}${agreed > 0 ? `; ${agreed} observed in agreement` : ''}`],
+          ['record', recordInWords(view)],
           ['evals', <Evals key="evals" {...view} />],
           ['moves', <Moves key="moves" {...view} />],
         ]}

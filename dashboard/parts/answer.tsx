@@ -1,5 +1,6 @@
 import { useState } from 'react';
-import { useAction, useRole } from '../data/use-action.ts';
+import { useRole } from '../data/summary.ts';
+import { useAction } from '../data/use-action.ts';
 
 export interface Choice {
   label: string;

@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import type { Status } from '../../domain/run.ts';
-import { formatDuration, short } from '../../domain/text.ts';
+import { roughDuration, short } from '../../domain/text.ts';
 import { type StoryLine, toneOf } from '../../domain/views.ts';
 import { to } from '../data/route.ts';
 import { store } from '../data/store.ts';
@@ -52,7 +52,7 @@ export function Ago({ at }: { at: string | number }) {
   tick.useValue();
   const date = new Date(at);
   const ms = Date.now() - date.getTime();
-  const span = formatDuration(Math.abs(ms)).replace(/\.\d/, '');
+  const span = roughDuration(Math.abs(ms));
   return (
     <time dateTime={date.toISOString()} title={date.toString()}>
       {Math.abs(ms) < 10_000 ? 'just now' : ms > 0 ? `${span} ago` : `in ${span}`}
@@ -60,6 +60,5 @@ export function Ago({ at }: { at: string | number }) {
   );
 }
 
-export const clock = (at: string | number): string => new Date(at).toTimeString().slice(0, 8);
 export const number = (value: number): string => value.toLocaleString('en-US', { maximumFractionDigits: 1 });
 export const percent = (share: number): string => `${Number((share * 100).toPrecision(share < 0.1 ? 2 : 3))}%`;

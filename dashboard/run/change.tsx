@@ -1,6 +1,6 @@
 import type { ChangeView, ManifestDiff, RunDetail } from '../../domain/run-detail.ts';
 import { count, short } from '../../domain/text.ts';
-import { runPath } from '../data/api.ts';
+import { runPath } from '../../domain/views.ts';
 import { useView } from '../data/use-view.ts';
 import { Empty, Loaded, Panel, useFirst } from '../parts/layout.tsx';
 import { Badge, Outside, Sha } from '../parts/text.tsx';

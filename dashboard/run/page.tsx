@@ -1,12 +1,12 @@
 import type { RunDetail } from '../../domain/run-detail.ts';
 import { CODING } from '../../domain/standing.ts';
-import { runPath } from '../data/api.ts';
+import { runPath } from '../../domain/views.ts';
 import { to } from '../data/route.ts';
 import { useOpened } from '../data/use-opened.ts';
 import { useView } from '../data/use-view.ts';
-import { Resume } from '../halt.tsx';
 import { Approval } from '../parts/approval.tsx';
 import { Heading, Loaded } from '../parts/layout.tsx';
+import { Resume } from '../parts/resume.tsx';
 import { Ago, Outside, RunLink, Sha, StatusBadge } from '../parts/text.tsx';
 import { Budget } from './budget.tsx';
 import { Change, Manifests } from './change.tsx';

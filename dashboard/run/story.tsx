@@ -1,10 +1,11 @@
 import { useState } from 'react';
 import type { LogTail, RunDetail } from '../../domain/run-detail.ts';
-import type { StoryLine } from '../../domain/views.ts';
-import { query, runPath } from '../data/api.ts';
+import { clock } from '../../domain/text.ts';
+import { runPath, type StoryLine } from '../../domain/views.ts';
+import { query } from '../data/api.ts';
 import { useView } from '../data/use-view.ts';
 import { Loaded, Panel } from '../parts/layout.tsx';
-import { clock, Mark } from '../parts/text.tsx';
+import { Mark } from '../parts/text.tsx';
 
 type Action = NonNullable<StoryLine['action']>;
 const MOST_LINES = 400;
