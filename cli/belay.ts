@@ -2,11 +2,14 @@
 import { Command, CommanderError } from 'commander';
 import { InputError, messageOf } from '../domain/errors.ts';
 import manifest from '../package.json' with { type: 'json' };
-import { addAssuranceCommands } from './assurance-commands.ts';
+import { addAccessCommands } from './access-commands.ts';
+import { addApprovalCommands } from './approval-commands.ts';
 import { addControlCommands } from './control-commands.ts';
 import { addEvalCommand } from './eval-command.ts';
-import { addLocalCommands } from './local-commands.ts';
+import { addFileCommands } from './file-commands.ts';
+import { addLedgerCommands } from './ledger-commands.ts';
 import { progress } from './output.ts';
+import { addProcessCommands } from './process-commands.ts';
 import { addReleaseCommands } from './release-commands.ts';
 import { addSetupCommands } from './setup-commands.ts';
 import { addTrustCommands } from './trust-commands.ts';
@@ -20,17 +23,18 @@ const program = new Command('belay')
   .showHelpAfterError('Add --help to see what it takes.')
   .exitOverride()
   .hook('preAction', (_, command) => void command.setOptionValue('json', program.opts().json));
-for (const add of [
-  addSetupCommands,
-  addLocalCommands,
-  addReleaseCommands,
-  addControlCommands,
-  addEvalCommand,
-  addTrustCommands,
-  addWorkCommand,
-  addAssuranceCommands,
-])
-  add(program);
+
+const GROUPS = {
+  'Setting up:': [addSetupCommands, addProcessCommands, addAccessCommands],
+  'Releasing:': [addReleaseCommands, addApprovalCommands],
+  'Stopping and going back:': [addControlCommands],
+  'Earning trust:': [addEvalCommand, addTrustCommands],
+  'Coding:': [addWorkCommand],
+  'The ledger:': [addLedgerCommands],
+  'Offline:': [addFileCommands],
+};
+for (const [heading, adders] of Object.entries(GROUPS)) for (const add of adders) add(program.commandsGroup(heading));
+program.helpCommand(true);
 
 // A reader that goes away, such as `head` or a closed terminal, must not take a supervisor down.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});

@@ -90,8 +90,6 @@ export function get<T>(path: string, query: Record<string, string | number | und
 
 export const post = <T>(path: string, body: unknown = {}): Promise<T> => call('POST', path, body);
 
-export const runPath = (id: string): string => `/runs/${encodeURIComponent(id)}`;
-
 /** Works on the folder itself when no supervisor is running there. */
 export const orOffline = <T>(
   online: Promise<T>,

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { InputError } from '../domain/errors.ts';
 import type { Scope } from '../domain/state.ts';
 import { count, short } from '../domain/text.ts';
-import type { HaltReport, RunView } from '../domain/views.ts';
+import { type HaltReport, type RunView, UNRECORDED_HALT } from '../domain/views.ts';
 import { post } from './client.ts';
 import { outcomesOf } from './follow.ts';
 import { type Flags, progress, result } from './output.ts';
@@ -37,10 +37,7 @@ export function addControlCommands(program: Command): void {
       progress(
         `Halted in ${halt.stoppedInMs.toFixed(0)} ms: ${count(halt.runs.length, 'run')} stopped, and no process is left.`,
       );
-      if (!halt.recorded)
-        throw new Error(
-          'The ledger cannot be written, so this halt holds only until Belay stops. Free some disk space.',
-        );
+      if (!halt.recorded) throw new Error(UNRECORDED_HALT);
       const runs = await outcomesOf(halt.runs.length === 0 && run ? [run] : halt.runs);
       result(options, { ...halt, runs }, () =>
         runs.length > 0 ? render.outcomes(runs) : 'Nothing was running. Nothing will start until `belay resume`.',

@@ -1,18 +1,14 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import { InputError, messageOf } from '../domain/errors.ts';
 import type { EvalOptions, EvalReport } from '../domain/evals.ts';
 import { installationFolder, orOffline, post } from './client.ts';
 import { asJunit, inWords } from './eval-report.ts';
+import { wholeNumber } from './options.ts';
 import { type Flags, progress, result, say } from './output.ts';
 
 type EvalFlags = Flags & EvalOptions & { junit?: string; standalone?: boolean };
-
-const between = (least: number, most: number) => (text: string) => {
-  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
-  throw new InvalidArgumentError(`It must be a whole number from ${least} to ${most}.`);
-};
 
 function write(file: string, text: string, flag = 'w'): void {
   try {
@@ -51,12 +47,12 @@ export function addEvalCommand(program: Command): void {
     .command('eval')
     .description('run the agent and the gate, under your policy, against a simulated world')
     .option('--only <words...>', "play the scenarios that have these in their name or their file's; records no grade")
-    .option('--seed <n>', 'play this variation of each; records no grade', between(0, 1e9))
-    .option('--repeat <n>', 'play this many variations of each; records no grade', between(1, 1000))
+    .option('--seed <n>', 'play this variation of each; records no grade', wholeNumber(0, 1e9))
+    .option('--repeat <n>', 'play this many variations of each; records no grade', wholeNumber(1, 1000))
     .option('--from <run>', 'make a scenario of a real run, play it, and save it in evals/')
     .option('--junit <file>', 'also write a JUnit report')
     .option('--standalone', 'use no supervisor, ledger or Temporal cluster, as in CI; records no grade')
-    .option('--budget-days <n>', "let models spend this many times a service's daily budget", between(1, 1000))
+    .option('--budget-days <n>', "let models spend this many times a service's daily budget", wholeNumber(1, 1000))
     .action(async (flags: EvalFlags) => {
       const report = await evaluate(flags);
       result(flags, report, inWords);

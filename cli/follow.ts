@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
-import type { RunStory, RunView, StoryLine } from '../domain/views.ts';
-import { get, NotRunning, runPath } from './client.ts';
+import { type RunStory, type RunView, runPath, type StoryLine } from '../domain/views.ts';
+import { get, NotRunning } from './client.ts';
 import { progress } from './output.ts';
 import * as render from './render.ts';
 

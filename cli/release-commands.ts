@@ -1,13 +1,6 @@
 import type { Command } from 'commander';
-import {
-  type ApprovalView,
-  answered,
-  type PlanView,
-  type RunStory,
-  type RunView,
-  type ServiceView,
-} from '../domain/views.ts';
-import { get, post, runPath } from './client.ts';
+import { type PlanView, type RunStory, type RunView, runPath, type ServiceView } from '../domain/views.ts';
+import { get, post } from './client.ts';
 import { follow, outcomesOf } from './follow.ts';
 import { wholeNumber } from './options.ts';
 import { type Flags, paint, progress, result, say } from './output.ts';
@@ -18,8 +11,6 @@ type Options = Flags & {
   wait?: boolean;
   watch?: boolean;
   limit?: number;
-  one?: boolean;
-  comment?: string;
   breakGlass?: string;
 };
 
@@ -110,28 +101,4 @@ export function addReleaseCommands(program: Command): void {
           `${id} has run no command.`,
       ),
     );
-
-  program
-    .command('approvals')
-    .description('what is waiting for a person')
-    .action(async (options: Options) => result(options, await get<ApprovalView[]>('/approvals'), render.approvals));
-
-  const answer = (verb: string) => async (id: string, options: Options) => {
-    const view = await post<ApprovalView>(`/approvals/${encodeURIComponent(id)}/${verb}`, {
-      onlyFirst: options.one,
-      comment: options.comment,
-    });
-    result(options, view, () => answered(view, verb === 'approve'));
-  };
-  program
-    .command('approve <id>')
-    .description('approve the plan as far as the next production change')
-    .option('--one', 'approve only the action that asked')
-    .option('--comment <text>', 'record this with the answer')
-    .action(answer('approve'));
-  program
-    .command('reject <id>')
-    .description('refuse, and end the run')
-    .option('--comment <text>', 'record this with the answer')
-    .action(answer('reject'));
 }

@@ -1,8 +1,14 @@
 import type { Status } from '../domain/run.ts';
-import { clip, formatDuration, short } from '../domain/text.ts';
+import { clip, clock, formatDuration, roughDuration, short } from '../domain/text.ts';
 import type { TrustView } from '../domain/trust-views.ts';
-import type { ApprovalView, PlanView, RunView, ServiceView, StoryLine } from '../domain/views.ts';
-import { toneOf } from '../domain/views.ts';
+import {
+  type ApprovalView,
+  type PlanView,
+  type RunView,
+  type ServiceView,
+  type StoryLine,
+  toneOf,
+} from '../domain/views.ts';
 import { paint, table } from './output.ts';
 
 const TONES = { good: 'green', bad: 'red', waiting: 'yellow', plain: 'reset' } as const;
@@ -11,8 +17,7 @@ const GLYPHS = { good: '✓', bad: '✗', waiting: '!', plain: ' ' };
 const statusWord = (status: Status): string => paint(TONES[toneOf(status)], status);
 
 export const ago = (time: string | number) =>
-  `${formatDuration(Math.max(1000, Date.now() - new Date(time).getTime())).replace(/\.\d/, '')} ago`;
-export const clock = (time: string | number): string => new Date(time).toTimeString().slice(0, 8);
+  `${roughDuration(Math.max(1000, Date.now() - new Date(time).getTime()))} ago`;
 
 export const outcomes = (runs: RunView[]): string =>
   runs.map(({ id, status, reason }) => `${id} ${statusWord(status)}: ${reason}`).join('\n') ||

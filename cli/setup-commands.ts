@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
-import type { TokenView } from '../domain/views.ts';
-import { get, installationFolder, post } from './client.ts';
+import { installationFolder } from './client.ts';
 import { type Flags, paint, progress, result, table } from './output.ts';
 
 async function ask(question: string, suggestion: string): Promise<string | undefined> {
@@ -33,32 +32,4 @@ export function addSetupCommands(program: Command): void {
       );
       if (found.some(({ ok }) => !ok)) process.exitCode = 1;
     });
-
-  const token = program.command('token').description('personal tokens, for BELAY_TOKEN');
-  token
-    .command('create <person>')
-    .description('make one; it is shown only now')
-    .action(async (person: string, flags: Flags) =>
-      result(flags, await post<{ token: string }>('/tokens', { person }), ({ token }) => token),
-    );
-  token
-    .command('list')
-    .description('yours, or for the owner all')
-    .action(async (flags: Flags) =>
-      result(
-        flags,
-        await get<TokenView[]>('/tokens'),
-        (tokens) => table(tokens.map(({ id, person, createdAt }) => [id, person, createdAt])) || 'There are no tokens.',
-      ),
-    );
-  token
-    .command('revoke <id>')
-    .description('end one at once')
-    .action(async (id: string, flags: Flags) =>
-      result(
-        flags,
-        await post<TokenView>(`/tokens/${encodeURIComponent(id)}/revoke`),
-        ({ person }) => `Revoked ${id}, a token of ${person}.`,
-      ),
-    );
 }

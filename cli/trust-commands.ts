@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { type Drill, LEVEL_AT } from '../domain/standing.ts';
 import { count, formatDuration } from '../domain/text.ts';
-import { boundInWords, decisionLine, type ReviewView, type TrustView, teamLine } from '../domain/trust-views.ts';
+import { decisionLine, type ReviewView, recordInWords, type TrustView, teamLine } from '../domain/trust-views.ts';
 import { get, post } from './client.ts';
 import { type Flags, paint, result, table } from './output.ts';
 import { ago } from './render.ts';
@@ -10,9 +10,9 @@ const drillInWords = ({ ok, ms, problem }: Drill): string =>
   ok ? `passed: every process was gone in ${formatDuration(ms)}` : `failed: ${problem}`;
 
 function renderTrust(view: TrustView): string {
-  const { service, mode, effective, configured, rung, agreed, evals, lastEvals, lastDrill, lacks, moves } = view;
+  const { service, mode, effective, configured, rung, evals, lastEvals, lastDrill, lacks, moves } = view;
   const rows = [
-    ['record', `${boundInWords(view)}${agreed > 0 ? `; ${agreed} observed in agreement` : ''}`],
+    ['record', recordInWords(view)],
     [
       'evals',
       lastEvals ? `${evals}: ${lastEvals.passed} passed, ${lastEvals.failed} failed, ${ago(lastEvals.at)}` : evals,

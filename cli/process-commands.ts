@@ -1,8 +1,7 @@
 import { fstatSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
 import type { Command } from 'commander';
-import { InputError, messageOf } from '../domain/errors.ts';
-import { installationFolder, post } from './client.ts';
+import { clock } from '../domain/text.ts';
+import { installationFolder } from './client.ts';
 import { wholeNumber } from './options.ts';
 import { type Flags, progress, result } from './output.ts';
 import * as render from './render.ts';
@@ -29,7 +28,7 @@ async function up(options: Flags & { host: string; port: number }): Promise<void
     const { link, ...running } = await up(
       installationFolder(),
       options,
-      (line) => progress(`${render.clock(Date.now())}  ${line}`),
+      (line) => progress(`${clock(Date.now())}  ${line}`),
       teardown,
     );
     const { isolation, trust, url } = running;
@@ -49,7 +48,7 @@ async function up(options: Flags & { host: string; port: number }): Promise<void
   }
 }
 
-export function addLocalCommands(program: Command): void {
+export function addProcessCommands(program: Command): void {
   program
     .command('up')
     .description('start the supervisor, the agent and, unless you have one, Temporal')
@@ -62,35 +61,7 @@ export function addLocalCommands(program: Command): void {
     .action((options) => up({ port: 0, ...options }));
 
   program
-    .command('dashboard')
-    .description('print a link that signs you in to the dashboard, once and within ten minutes')
-    .action(async (flags: Flags) => result(flags, await post<{ url: string }>('/links'), ({ url }) => url));
-
-  program
     .command('agent')
     .description('run one more agent process, for the Temporal cluster in TEMPORAL_ADDRESS')
     .action(async () => void (await import('../main/agent.ts')));
-
-  program
-    .command('judge <file...>')
-    .description('replay recorded canary counts through the default judge, offline')
-    .option('--bake <time>', 'the least time before promotion (default: 10m)')
-    .action(async (files: string[], flags: Flags) => (await import('./judge-command.ts')).judge(files, flags));
-
-  program
-    .command('manifest')
-    .description('manifests, offline')
-    .command('set <file>')
-    .description('print the file as a release would write it')
-    .requiredOption('--image <ref>', 'the image, with its tag')
-    .option('--key <path>', 'where it stands, such as api.image')
-    .action(async (file: string, { image, key, json }: Flags & { image: string; key?: string }) => {
-      const { setImage } = await import('../activities/manifest/set-image.ts');
-      const source = await readFile(file).catch((error) => {
-        throw new InputError(`${file} cannot be read (${messageOf(error)}). Check the path.`);
-      });
-      const { bytes, previous, line } = setImage(source, { file, image, key });
-      if (json) result({ json }, { file, line, previous, image, content: bytes.toString() }, String);
-      else process.stdout.write(bytes);
-    });
 }

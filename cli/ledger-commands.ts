@@ -4,7 +4,7 @@ import type { Audit } from '../domain/views.ts';
 import { get, installationFolder, orOffline } from './client.ts';
 import { type Flags, result } from './output.ts';
 
-export function addAssuranceCommands(program: Command): void {
+export function addLedgerCommands(program: Command): void {
   program
     .command('backup <file>')
     .description('copy the ledger; Belay may be running')
@@ -15,9 +15,7 @@ export function addAssuranceCommands(program: Command): void {
 
   program
     .command('restore [file]')
-    .description(
-      'put a backup in place, halted, at hitl and with no personal token; on Postgres, after pg_restore, name no file',
-    )
+    .description('check a backup and put it in place, halted; after pg_restore, name no file')
     .action(async (file: string | undefined, flags: Flags) => {
       const { restore, distrustRestored } = await import('../main/backup.ts');
       const folder = installationFolder();
@@ -35,7 +33,7 @@ export function addAssuranceCommands(program: Command): void {
 
   program
     .command('audit')
-    .description('the ledger')
+    .description('check the ledger')
     .command('verify')
     .description('check that no entry has been changed or removed')
     .action(async (flags: Flags) => {
