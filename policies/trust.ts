@@ -120,9 +120,10 @@ function reviewLacks({ terms, standing, review, now }: Candidacy): (string | fal
 }
 
 /** An agent at afk whose model, target or manifest changed waits for its evals at on-rails, under the same policy. */
-function hasOnlyChangedShape({ standing: { probation, evals, rung }, fingerprint }: Candidacy): boolean {
+function hasOnlyChangedShape({ standing: { probation, evals, rung }, terms, fingerprint }: Candidacy): boolean {
   const agentIn = (print = '') => print.split('.')[0];
-  const isOnProbation = rung > 1 && probation?.wasAfk && probation.served === 0;
+  // Evals with a model can outlast a release. They may not outlast the whole probation.
+  const isOnProbation = rung > 1 && probation?.wasAfk && probation.served < Math.max(1, terms.probation.releases);
   return !!isOnProbation && evals?.failed === 0 && agentIn(evals.fingerprint) === agentIn(fingerprint);
 }
 

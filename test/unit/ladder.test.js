@@ -114,6 +114,12 @@ test.each([
   expect(levels).toEqual(['on-rails', 'on-rails', 'afk']);
 });
 
+test('releases that end before the evals do stay at on-rails, for as long as the probation lasts', () => {
+  const levelAfter = (served) =>
+    judged({ fingerprint: 'agent.new', standing: { rung: 3, probation: { changed: 'model', wasAfk: true, served } } });
+  expect([1, 2, 3].map((served) => levelAfter(served).effective)).toEqual(['on-rails', 'on-rails', 'hitl']);
+});
+
 test('more evidence never lowers the rung, and the ceiling always holds', () => {
   const standing = fc.record({
     record: fc.nat(400),
