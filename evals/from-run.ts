@@ -13,6 +13,7 @@ type Part = Record<string, unknown>;
 
 const MOST_FILES = 50;
 const MOST_TESTS = 10;
+const PROBED = '/the-endpoint';
 const MOMENTS: Record<string, string> = {
   canary: 'canary',
   deploy: 'deploy',
@@ -62,6 +63,7 @@ function conductBehind({ action, finding }: ActionRecord, run: Run): Part | unde
     'triage flaky': () => testsThat({ fails: 1, flakedBefore: true }, detail),
     'watch unhealthy': () => ({ smoke: 'fails-later' }),
     'watch down': () => ({ smoke: 'fails-later' }),
+    'probe unwell': () => ({ endpoints: { [PROBED]: 500 } }),
     'restore failed': () => (resultsOf(run).includes('timeout') ? undefined : { rollback: 'fails' }),
   };
   return ways[`${action.name} ${result}`]?.();
@@ -166,6 +168,7 @@ export function scenarioFrom(
     services: [run.service],
     levels: level && [level],
     held: asked.some((words) => words?.includes('after-rollback')) || undefined,
+    model: results.includes('unwell') ? { checks: `GET ${PROBED}` } : undefined,
     ...changeOf(run),
     ci: results.includes('red') ? 'failed' : undefined,
     ...Object.fromEntries(conducts),

@@ -253,6 +253,7 @@ test('a run becomes a scenario that ends the same way', async () => {
       'a malformed manifest',
       'a canary with more errors is withdrawn',
       'a migration needs a person',
+      'an endpoint that the model names fails in staging, where every test passes',
       'silence means no',
       'an approval is void once someone else has changed the environment',
       'a killed deploy goes on remotely and lands after the restore',
