@@ -91,6 +91,8 @@ export type VigilEvent = ({ type: 'drill.held' } & Omit<Drill, 'at'>) | { type: 
 export type InstallationEvent =
   | { type: 'branch.moved'; source: string; head: string }
   | { type: 'halt.set'; scope: Scope; by: string; reason: string; stopped: string[] }
+  /** Lifting that halt is no longer to resume this run. */
+  | { type: 'halt.narrowed'; scope: Scope; without: string }
   | { type: 'halt.lifted'; scope: Scope; by: string }
   | { type: 'token.issued'; hash: string; id: string; person: string; by: string }
   | { type: 'token.revoked'; hash: string; by: string }

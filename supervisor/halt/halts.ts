@@ -81,7 +81,10 @@ export class Halts {
         stopped: running.filter(({ closing }) => !closing).map(({ id }) => id),
       });
       for (const run of stopped) draft.add({ type: 'run.closing', run, cause: 'halted', reason, restore });
-      if (!('run' in scope)) {
+      if ('run' in scope) {
+        for (const wider of this.ledger.all('halt').filter(({ stopped }) => stopped.includes(scope.run)))
+          draft.add({ type: 'halt.narrowed', scope: wider.scope, without: scope.run });
+      } else {
         const text = `${'all' in scope ? 'Every service is' : `${scope.service} is`} ${reason}.`;
         draft.add({ type: 'message.queued', notice: { topic: 'halt', page: false, text } });
       }

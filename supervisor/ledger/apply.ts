@@ -80,6 +80,15 @@ function applyToOwner(state: WritableState, { seq, at, event }: Entry): void {
       if (!('run' in scope)) state.set('halt', scopeKey(scope), { scope, by, reason, at, stopped });
       break;
     }
+    case 'halt.narrowed': {
+      const halt = state.get('halt', scopeKey(event.scope));
+      state.set(
+        'halt',
+        scopeKey(event.scope),
+        halt && { ...halt, stopped: halt.stopped.filter((id) => id !== event.without) },
+      );
+      break;
+    }
     case 'halt.lifted':
       state.set('halt', scopeKey(event.scope), undefined);
       break;

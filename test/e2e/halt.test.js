@@ -97,6 +97,11 @@ describeWithTemporal('the kill switch', () => {
     await project.belay('adopt', '--service', 'shop');
     await project.belay('halt', '--all', '--restore');
     expect(project.running('production')).toBe(sha);
+
+    // Naming a run that a wider halt has stopped already keeps it out when that is lifted.
+    const { id } = await project.runOf(sha);
+    await project.belay('halt', id);
+    expect(await project.json('resume', '--all')).toEqual({ runs: [], stillHalted: [id] });
   });
 
   test('a killed deploy that lands after the restore is not called restored', async () => {
