@@ -87,10 +87,17 @@ export async function openInstallationLedger(
   options?: { evenIfDamaged: boolean },
 ): Promise<Ledger> {
   if (!config.ledger) return openLedger(stateDir, options);
-  const url = credentials.secret(config.ledger, 'ledger');
+  return (await import('../supervisor/ledger/postgres.ts')).openPostgresLedger(
+    postgresUrl(config.ledger, credentials),
+    standby,
+  );
+}
+
+export function postgresUrl(ledger: string, credentials: Credentials): string {
+  const url = credentials.secret(ledger, 'ledger');
   if (!/^postgres(ql)?:\/\//.test(url))
     throw new InputError('belay.yaml: ledger must be a postgres:// URL. Without one the ledger is a local file.');
-  return (await import('../supervisor/ledger/postgres.ts')).openPostgresLedger(url, standby);
+  return url;
 }
 
 /** Files that hold credentials for a cluster. */
