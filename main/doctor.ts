@@ -14,12 +14,13 @@ import { type Check, ServiceChecks } from './doctor-services.ts';
 import { readInstallation } from './installation.ts';
 import { tryModel } from './models.ts';
 import { type RealWorld, realWorlds } from './real-world.ts';
-import { openInstallationSandbox, openTemporal, Teardown } from './surroundings.ts';
+import { openInstallationSandbox, openTemporal, postgresUrl, Teardown } from './surroundings.ts';
 import { findTemporal } from './temporal-program.ts';
 
 const CHECK_MS = 45_000;
 const SIDE_BY_SIDE = 4;
 const FLEET = 20;
+const OLDEST_POSTGRES = 14;
 
 /** Seeing that a large checkout is clean costs far more than a `version` does, and a fleet has hundreds to run. */
 class SharingShell extends Shell {
@@ -68,6 +69,8 @@ export async function doctor(folder: string, report: (line: string) => void): Pr
       signal.throwIfAborted();
       return `${config.temporal.address} answers`;
     });
+    const { ledger } = config;
+    if (ledger) await check('ledger', async () => checkPostgres(postgresUrl(ledger, credentials)));
     const lanes = Array.from({ length: SIDE_BY_SIDE }, () => new Serial());
     const services = new ServiceChecks();
     const ofServices = [...config.services.values()].map((service, index) =>
@@ -117,4 +120,14 @@ export async function doctor(folder: string, report: (line: string) => void): Pr
   } finally {
     rmSync(stateDir, { recursive: true, force: true });
   }
+}
+
+/** It takes no lock, since a supervisor may be active. */
+async function checkPostgres(url: string): Promise<string> {
+  const client = new (await import('pg')).default.Client({ connectionString: url, connectionTimeoutMillis: CHECK_MS });
+  await client.on('error', () => {}).connect();
+  const { rows } = await client.query('show server_version').finally(() => client.end());
+  const version = Number.parseInt(rows[0].server_version, 10);
+  if (version < OLDEST_POSTGRES) throw new Error(`Postgres ${version} is too old. Use ${OLDEST_POSTGRES} or later`);
+  return `Postgres ${version} answers`;
 }

@@ -111,6 +111,11 @@ describeWithPostgres('the ledger on a real Postgres', () => {
     const ci = project.pauseAt('ci');
     project.merge();
     await ci.reached();
+    expect(await project.json('doctor')).toContainEqual({
+      what: 'ledger',
+      ok: true,
+      says: expect.stringContaining('Postgres'),
+    });
     const started = project.processes().map(({ pid }) => pid);
     await postgres.query(
       url,
@@ -121,9 +126,8 @@ describeWithPostgres('the ledger on a real Postgres', () => {
 
     // As after pg_restore.
     expect(await project.json('restore')).toMatchObject({ ok: true });
-    const ledger = await openPostgresLedger(url, { onStandby() {}, onLost() {} });
-    onTestFinished(() => ledger.close());
-    expect(ledger.all('halt')).toMatchObject([{ scope: { all: true } }]);
-    expect(ledger.get('standing', 'shop').setback).toContain('backup');
+    const { rows } = await postgres.query(url, "select kind, key from documents where body like '%from a backup%'");
+    expect(rows).toContainEqual({ kind: 'standing', key: 'shop' });
+    expect(rows.map(({ kind }) => kind)).toContain('halt');
   });
 });
