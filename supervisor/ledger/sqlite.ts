@@ -72,8 +72,21 @@ function connect(database: Sqlite.Database): Kysely<Tables> {
   return new Kysely({ dialect: new SqliteDialect({ database: { prepare, close: () => database.close() } }) });
 }
 
+/** npm may have skipped its build, or built it for another Node. */
+export function requireSqlite(): void {
+  try {
+    new Sqlite(':memory:').close();
+  } catch (cause) {
+    throw new Error(
+      `SQLite is not built for Node ${process.version}. Install Belay again, with \`--allow-scripts=better-sqlite3\`.`,
+      { cause },
+    );
+  }
+}
+
 /** A file lock, so the kernel gives it up however the process ends. */
 export function takeLock(folder: string): Sqlite.Database {
+  requireSqlite();
   const lock = new Sqlite(join(folder, 'lock'), { timeout: 0 });
   try {
     lock.pragma('journal_mode = MEMORY');
