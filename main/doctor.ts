@@ -8,6 +8,7 @@ import { messageOf } from '../domain/errors.ts';
 import { Serial } from '../domain/serial.ts';
 import type { Diagnosis } from '../domain/views.ts';
 import { within } from '../domain/waiting.ts';
+import { requireSqlite } from '../supervisor/ledger/sqlite.ts';
 import { openChannels } from './channels.ts';
 import { Credentials } from './credentials.ts';
 import { type Check, ServiceChecks } from './doctor-services.ts';
@@ -31,6 +32,7 @@ class SharingShell extends Shell {
 /** Checks the config and every connection. It works in a scratch folder, so it may run beside `belay up`. */
 export async function doctor(folder: string, report: (line: string) => void): Promise<Diagnosis[]> {
   const real = readInstallation(folder);
+  requireSqlite();
   const { config } = real;
   const credentials = new Credentials(config);
   await openChannels(config, credentials, report);

@@ -19,7 +19,7 @@ const { XDG_CACHE_HOME: _, ...inherited } = process.env;
 const env = {
   ...Object.fromEntries(Object.entries(inherited).filter(([name]) => !name.startsWith('npm_'))),
   HOME: home,
-  PATH: `${join(tools, 'node_modules/.bin')}:${process.env.PATH}`,
+  PATH: `${join(tools, 'bin')}:${join(tools, 'node_modules/.bin')}:${process.env.PATH}`,
   npm_config_registry: ours('npm', 'config', 'get', 'registry'),
   // Where SQLite has no prebuilt binary, it compiles against the headers that came with this Node.
   npm_config_nodedir: join(process.execPath, '../..'),
@@ -30,11 +30,15 @@ const git = (...args) =>
   theirs(shop, 'git', '-c', 'user.name=A Developer', '-c', 'user.email=dev@example.com', ...args);
 const belay = (...args) => JSON.parse(theirs(shop, 'belay', ...args, '--json'));
 
+/** What follows `npm install`, as in docs/getting-started.md. */
 const SOURCES = {
-  pack: () => join(home, ours('npm', 'pack', '--silent', '--pack-destination', home).split('\n').at(-1)),
+  pack() {
+    const file = ours('npm', 'pack', '--silent', '--pack-destination', home).split('\n').at(-1);
+    return ['--global', '--prefix', tools, '--allow-scripts=better-sqlite3', join(home, file)];
+  },
   git() {
     ours('git', 'clone', '--quiet', '--bare', '--no-hardlinks', '.', join(home, 'belay.git'));
-    return `git+file://${join(home, 'belay.git')}`;
+    return [`git+file://${join(home, 'belay.git')}`];
   },
 };
 const SCRIPTS = {
@@ -50,7 +54,7 @@ try {
   for (const [name, line] of Object.entries(SCRIPTS))
     writeFileSync(join(shop, name), `#!/bin/sh\n${line}\n`, { mode: 0o755 });
   if (user.uid) ours('chown', '-R', `${NOBODY}:${NOBODY}`, home);
-  theirs(tools, 'npm', 'install', '--no-audit', '--no-fund', '--loglevel=error', source);
+  theirs(tools, 'npm', 'install', '--no-audit', '--no-fund', '--loglevel=error', ...source);
 
   git('init', '--quiet', '--initial-branch=main');
   git('add', '.');

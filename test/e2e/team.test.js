@@ -175,6 +175,14 @@ describeWithTemporal('init and doctor', () => {
     ]);
   });
 
+  test('an install whose SQLite cannot be loaded says how to mend it', async () => {
+    const project = scratchProject({ env: { NODE_OPTIONS: '--no-addons' } });
+    expect(await project.belay('restore', 'belay.yaml')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('--allow-scripts'),
+    });
+  });
+
   test("init reads a GitHub repository's workflows, and writes no token", async () => {
     const project = scratchProject({
       files: {
