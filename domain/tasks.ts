@@ -1,23 +1,33 @@
 // Tasks as people and planners write them in JSON, and what must hold of any list of tasks.
+import { stripVTControlCharacters } from 'node:util';
 import { z } from 'zod';
 import { MOST_TASKS, type Task } from './board.ts';
 import { InputError, messageOf } from './errors.ts';
 
 const MOST_TASK_CHARACTERS = 20_000;
 
-const id = z.union([z.string().trim().min(1), z.number()], 'must be text or a number').transform(String);
+/** JSON can spell what a file cannot hold, and git takes no NUL in a message. */
+const plain = z.string().transform((text) =>
+  stripVTControlCharacters(text)
+    .replace(/[^\P{Cc}\n\t]/gu, '')
+    .trim(),
+);
+const filled = plain.pipe(z.string().min(1, 'it is empty'));
+const orBlank = <Value extends z.ZodType>(value: Value) =>
+  z.preprocess((given) => (typeof given === 'string' && !given.trim() ? null : given), value.nullish());
+const id = z.union([filled, z.number()], 'must be text or a number').transform(String);
 const oneOrMore = <Item extends z.ZodType>(item: Item) =>
   z.preprocess((value) => (value == null || value === '' ? [] : [value].flat()), z.array(item)).default([]);
 
 /** Other runners keep keys of their own here, so unknown ones are passed over. */
-export const Story = z.object({
+const Story = z.object({
   id,
-  title: z.string().trim().min(1),
-  description: z.string().nullish(),
-  acceptanceCriteria: oneOrMore(z.string()),
-  notes: z.string().nullish(),
-  priority: z.coerce.number('must be a number, lowest first').nullish(),
-  passes: z.union([z.boolean(), z.stringbool()], 'must be true or false').nullish(),
+  title: filled,
+  description: plain.nullish(),
+  acceptanceCriteria: oneOrMore(plain),
+  notes: plain.nullish(),
+  priority: orBlank(z.coerce.number('must be a number, lowest first')),
+  passes: orBlank(z.union([z.boolean(), z.stringbool()], 'must be true or false')),
   dependsOn: oneOrMore(id),
 });
 
@@ -46,15 +56,15 @@ export function tasksOf(stories: unknown[], placeOf: (index: number) => string):
     const { data, error } = Story.safeParse(withKnownKeys(story), { reportInput: true });
     if (data) return data;
     const [{ path, input, message }] = error.issues as [z.core.$ZodIssue];
-    const problem = input === undefined ? 'is missing' : `is wrong: ${message}`;
+    const problem = input == null ? 'is missing' : `is wrong: ${message}`;
     throw new InputError(`${placeOf(index)}: ${path.join('.') || 'the task'} ${problem}. Correct it.`);
   });
   return parsed
     .sort((a, b) => (a.priority ?? Number.MAX_VALUE) - (b.priority ?? Number.MAX_VALUE))
     .map(({ id, title, description, acceptanceCriteria, notes, passes, dependsOn }) => {
-      const criteria = acceptanceCriteria.map((each) => `\n- ${each.trim()}`).join('');
+      const criteria = acceptanceCriteria.map((each) => `\n- ${each}`).join('');
       const parts = [description, criteria && `Acceptance criteria:${criteria}`, notes];
-      const text = parts.flatMap((part) => part?.trim() || []).join('\n\n');
+      const text = parts.flatMap((part) => part || []).join('\n\n');
       return { id, title: title.replace(/\s+/g, ' '), text, dependsOn, ...(passes && { isDone: true }) };
     });
 }

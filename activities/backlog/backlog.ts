@@ -1,11 +1,11 @@
 // Reads a backlog in any of its three forms.
 import { readdirSync, statSync } from 'node:fs';
 import { basename, extname, join, resolve } from 'node:path';
+import { parse } from 'yaml';
 import { z } from 'zod';
 import type { Backlog } from '../../domain/board.ts';
-import { InputError } from '../../domain/errors.ts';
+import { InputError, messageOf } from '../../domain/errors.ts';
 import { checkTasks, parseJson, tasksOf, withKnownKeys } from '../../domain/tasks.ts';
-import { YamlFile } from '../../domain/yaml-file.ts';
 import { readChecklist } from './checklist.ts';
 import { readText } from './text.ts';
 
@@ -63,15 +63,28 @@ function readFolder(folder: string): Backlog {
 function storyIn(file: string): unknown {
   const text = readText(file);
   if (/\.json$/i.test(file)) return { id: nameOf(file), ...Object(withKnownKeys(parseJson(text, file))) };
-  const [head = '', front = ''] = /^\s*---[ \t]*\n([\s\S]*?)\n[ \t]*---[ \t]*(?:\n|$)/.exec(text) ?? [];
-  const given = Object(withKnownKeys(new YamlFile(file, `\n${front}`).value));
-  const body = text
-    .slice(head.length)
-    .replace(/[ \t]+$/gm, '')
-    .trim();
+  const { given, rest } = frontMatterOf(text, file);
+  const body = rest.replace(/[ \t]+$/gm, '').trim();
   if (!body && !given.title) throw new InputError(`${file} is empty. Describe the task, or remove the file.`);
   const [first = ''] = body.split('\n', 1);
   const title = HEADING.exec(first)?.[1];
   const description = title || (!given.title && first.length <= 100) ? body.slice(first.length) : body;
   return { id: nameOf(file), title: title ?? (first.length <= 100 ? first : nameOf(file)), description, ...given };
+}
+
+function frontMatterOf(text: string, file: string): { given: Record<string, unknown>; rest: string } {
+  const [head, front = ''] = /^\s*---[ \t]*(\n(?:.*\n)*?)[ \t]*---[ \t]*(?:\n|$)/.exec(text) ?? [];
+  if (!head && /^\s*---[ \t]*\n/.test(text))
+    throw new InputError(`${file}: its front matter has no end. Add a line of ---.`);
+  try {
+    // As text, or the task 001 would become 1.
+    const keys = parse(front, { schema: 'failsafe', customTags: ['null'], merge: true, logLevel: 'error' }) ?? {};
+    if (typeof keys !== 'object' || Array.isArray(keys)) throw new Error('It has no keys');
+    const filled = Object.entries(Object(withKnownKeys(keys))).filter(([, value]) => value !== null);
+    return { given: Object.fromEntries(filled), rest: text.slice(head?.length) };
+  } catch (error) {
+    throw new InputError(
+      `${file}: its front matter cannot be read. ${messageOf(error).replace(/:\n[\s\S]*/, '')}. Correct it.`,
+    );
+  }
 }

@@ -77,6 +77,19 @@ describe('backlogs', () => {
     },
   );
 
+  test('an id that looks like a number is kept, a blank priority is none, and control characters are dropped', () => {
+    const { tasks } = read({
+      'tasks/001.md': '---\npriority: ""\ntitle:\n---\nOne',
+      'tasks/1.10.md': '---\npriority: 2\npasses: yes\ndependsOn: [001]\n---\nTwo',
+      'tasks/3.json': JSON.stringify({ title: '\u001b[32mThree\u001b[0m\0', dependsOn: '1.10' }),
+    });
+    expect(tasks).toEqual([
+      { id: '1.10', title: 'Two', text: '', dependsOn: ['001'], isDone: true },
+      { id: '001', title: 'One', text: '', dependsOn: [] },
+      { id: '3', title: 'Three', text: '', dependsOn: ['1.10'] },
+    ]);
+  });
+
   const story = (id, more) => ({ id, title: 'A task', ...more });
   test.each([
     [prd(story('a'), story('a')), 'two tasks have the id "a"'],
@@ -91,6 +104,9 @@ describe('backlogs', () => {
     [{ 'a.md': Buffer.from('- [ ] Café', 'latin1') }, 'not UTF-8'],
     [{ 'a.md': '- [ ] One\n- [~] Two' }, 'a.md:2: [~] is neither'],
     [{ 'a.md': 'Build a shop.' }, '--spec'],
+    [{ 'tasks/a.md': '---\npasses: true\n# One' }, 'front matter has no end'],
+    [{ 'tasks/a.md': '---\ntitle: One: two\n---\n' }, /a\.md: .* cannot be read.* line 2/],
+    [{ 'tasks/a.md': '---\nAdd a cart\n---\nSoon' }, 'It has no keys'],
     [{ 'tasks/a.docx': '' }, 'a.docx is not a .md'],
   ])('a faulty one names its cause: %#', (files, cause) => expect(() => read(files)).toThrow(cause));
 
