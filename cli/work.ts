@@ -1,6 +1,6 @@
 // `belay work`: starts a coding run, in a supervisor of its own if none is running, and follows it to its end.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { BoardView } from '../domain/board.ts';
+import { type BoardView, stageWord } from '../domain/board.ts';
 import { InputError } from '../domain/errors.ts';
 import { Serial } from '../domain/serial.ts';
 import { count, short } from '../domain/text.ts';
@@ -117,13 +117,7 @@ async function followAll(id: string) {
 }
 
 function summaryOf(run: RunView, { tasks }: Omit<BoardView, 'run'>): string {
-  const words: Record<string, string> = { landed: 'done', exhausted: 'failed', split: 'split' };
-  const rows = tasks.map(({ id, title, stage, commit }) => [
-    id,
-    words[stage] ?? 'to do',
-    commit ? short(commit) : '',
-    title,
-  ]);
+  const rows = tasks.map(({ id, title, stage, commit }) => [id, stageWord(stage), commit ? short(commit) : '', title]);
   const again = tasks.some(({ stage }) => stage === 'exhausted') ? ' with --retry, or after editing the task,' : '';
   const next = run.status === 'completed' ? '' : `The same command${again} goes on from the first unfinished task.`;
   return [table(rows), render.outcomes([run]), next].filter(Boolean).join('\n');

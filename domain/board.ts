@@ -144,7 +144,7 @@ export const NO_WORK: Work = {
 export const isSettled = ({ isDone, work }: Card): boolean => !!isDone || ['landed', 'split'].includes(work.stage);
 
 /** The branch is that task's meanwhile. */
-export const isInCi = ({ stage }: Work): boolean => CI_STAGES.some((each) => each === stage);
+export const isInCi = ({ stage }: Pick<Work, 'stage'>): boolean => CI_STAGES.some((each) => each === stage);
 
 export const cardOf = ({ cards }: Board, id: string | undefined): Card | undefined =>
   cards.find((card) => card.id === id);
@@ -170,6 +170,11 @@ export interface BoardView {
   caveats?: string[];
   tasks: { id: string; title: string; stage: Work['stage']; failures: number; run?: string; commit?: string }[];
 }
+
+const STAGE_WORDS: Partial<Record<Work['stage'], string>> = { landed: 'done', exhausted: 'failed', split: 'split' };
+
+export const stageWord = (stage: Work['stage']): string =>
+  STAGE_WORDS[stage] ?? (isInCi({ stage }) ? 'in CI' : 'to do');
 
 export const boardView = ({ run, job, head, pullRequest, iterations, cards }: Board): BoardView => ({
   run,

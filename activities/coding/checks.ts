@@ -1,11 +1,10 @@
 import type { Job } from '../../domain/board.ts';
 import type { ActionContext } from '../../domain/context.ts';
+import type { TestRun } from '../checks/checks.ts';
 import { readReport } from '../checks/command.ts';
 import type { Place, Shell } from '../commands/shell.ts';
 import { removeReports } from '../junit/reports.ts';
-import { enclosed } from './enclosure.ts';
-import { hintFor } from './session.ts';
-import type { CheckRun } from './workshop.ts';
+import { enclosed, hintFor } from './enclosure.ts';
 
 /** It runs the agent's code, so it gets the agent's sandbox, less the model. */
 export function runCheck(
@@ -13,7 +12,7 @@ export function runCheck(
   job: Job,
   sha: string,
   context: ActionContext,
-): Promise<CheckRun> {
+): Promise<TestRun> {
   const { check, setup, timeout, junit, hosts } = job;
   const { redact } = shell.secrets;
   const rules = { isolated, hosts, programs: [], log: context.log, redact };

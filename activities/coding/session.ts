@@ -1,30 +1,22 @@
 // Runs a coding agent once, in a fresh checkout, and takes what it left there.
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
-import { PassThrough } from 'node:stream';
-import { finished } from 'node:stream/promises';
 import { type Job, PROGRESS_FILE } from '../../domain/board.ts';
 import type { ActionContext } from '../../domain/context.ts';
-import { clip, some } from '../../domain/text.ts';
-import { type Exit, lastLine, type Place, type Shell } from '../commands/shell.ts';
+import { lastLine, type Place, type Shell } from '../commands/shell.ts';
 import { type Launch, quote } from '../process/launch.ts';
 import type { GitDrafts } from './drafts.ts';
-import { type Driver, driverOf, type Heard } from './drivers.ts';
-import { type Enclosed, enclosed } from './enclosure.ts';
+import { driverOf } from './drivers.ts';
+import { enclosed } from './enclosure.ts';
+import { type Ending, endingOf, listenTo } from './ending.ts';
 import { readHandoff, writeFiles } from './handoff.ts';
 import { loginOf, tokensLeftIn } from './login.ts';
 import type { Gateway, ModelAccess } from './proxy.ts';
 import type { Session, SessionEnd } from './workshop.ts';
 
-/** EX_TEMPFAIL: how a command of the owner's own says that it is rate-limited. */
-const TRY_LATER = 75;
-const NOT_FOUND = [126, 127];
 const LEAKED: Ending = {
   ending: 'failed',
   says: "put its login in the checkout, so that session's work is thrown away",
 };
-
-type Ending = Pick<SessionEnd, 'ending' | 'says' | 'retryInMs'>;
 
 export interface Bench {
   shell: Shell;
@@ -100,45 +92,3 @@ const variablesOf = ({ url, token }: { url: string; token: string }) => ({
   OPENAI_BASE_URL: `${url}/v1`,
   OPENAI_API_KEY: token,
 });
-
-function listenTo(driver: Driver | undefined) {
-  const heard: Heard = {};
-  const input = new PassThrough();
-  createInterface({ input }).on('line', (line) => {
-    try {
-      Object.assign(heard, driver?.hear(JSON.parse(line)));
-    } catch {
-      // Not one of its events.
-    }
-  });
-  return {
-    attach: (launch: Launch): Launch => ({
-      ...launch,
-      onOutput(chunk, stream) {
-        if (driver && stream === 'stdout') input.write(chunk);
-        launch.onOutput(chunk, stream);
-      },
-    }),
-    heard: () => finished(input.end()).then(() => heard),
-  };
-}
-
-/** Exit codes mislead, so what the gateway saw comes first, and then the CLI's own events. */
-function endingOf(exit: Exit, { error, isRateLimit }: Heard, { gateway }: Enclosed, isCommand: boolean): Ending {
-  const { status = 200, says = '', retryInMs } = gateway?.lastAnswer ?? {};
-  if (exit.unready) return { ending: 'unable', says: `${exit.says}. ${hintFor(gateway)}` };
-  if ([429, 529].includes(status) || (error && isRateLimit) || (isCommand && exit.code === TRY_LATER))
-    return { ending: 'rate-limited', says: 'is rate-limited', retryInMs };
-  if (status < 200 || status >= 300)
-    return { ending: 'unable', says: `could not use its model: ${status ? `HTTP ${status} ` : ''}${clip(says, 300)}` };
-  if (exit.timedOut) return { ending: 'timed-out', says: exit.says };
-  if (NOT_FOUND.includes(exit.code ?? 0))
-    return { ending: 'unable', says: `${exit.says}. If it needs a folder outside the sandbox, list that as readable` };
-  if (error) return { ending: 'failed', says: `gave up: ${clip(error, 300)}` };
-  return { ending: exit.ok ? 'finished' : 'failed', says: exit.says };
-}
-
-export const hintFor = (gateway: Gateway | undefined): string =>
-  gateway?.refusedHosts.size
-    ? `It was kept from ${some([...gateway.refusedHosts])}`
-    : 'It reaches only the hosts that are allowed';

@@ -1,8 +1,7 @@
 // Everything outside that a coding run touches: real in `main/`, simulated in `evals/`. It reports and never judges.
 import type { Job } from '../../domain/board.ts';
 import type { ActionContext } from '../../domain/context.ts';
-import type { TestResult } from '../../domain/tests.ts';
-import type { Ci } from '../checks/checks.ts';
+import type { Ci, TestRun } from '../checks/checks.ts';
 import type { Forge } from '../forges/forge.ts';
 
 /** The branches of the repository itself. */
@@ -74,12 +73,6 @@ export interface SessionEnd {
   handoff: Record<string, string>;
 }
 
-export interface CheckRun {
-  ok: boolean;
-  says: string;
-  report?: { tests: TestResult[] } | { unreadable: string };
-}
-
 export interface Workshop {
   drafts: Drafts;
   branches: Branches;
@@ -91,7 +84,7 @@ export interface Workshop {
   caveats(job: Job): string[];
   runAgent(session: Session, context: ActionContext): Promise<SessionEnd>;
   /** In a clean checkout that the agent has never touched. */
-  check(job: Job, commit: string, context: ActionContext): Promise<CheckRun>;
+  check(job: Job, commit: string, context: ActionContext): Promise<TestRun>;
   forge?: Pick<Forge, 'openPullRequest'>;
   ci?: Ci;
   logOf(action: string): Promise<string>;

@@ -1,4 +1,5 @@
 // What GitHub and Gitea say in the same words.
+import { LRUCache } from 'lru-cache';
 import type { Check, PullRequest } from './forge.ts';
 
 export interface WirePull {
@@ -36,15 +37,12 @@ export function checkOf(name: string, word: string, output: Check['output']): Ch
   return { name, state, word, output };
 }
 
-const MOST_KEPT = 1000;
-
 /** A merge is for ever, so what was found need not be asked again. */
 export class PullRequestCache {
-  private readonly found = new Map<string, PullRequest>();
+  private readonly found = new LRUCache<string, PullRequest>({ max: 1000 });
 
   async lookUp(sha: string, ask: () => Promise<PullRequest | undefined>): Promise<PullRequest | undefined> {
     const pullRequest = this.found.get(sha) ?? (await ask());
-    if (this.found.size >= MOST_KEPT) this.found.clear();
     if (pullRequest) this.found.set(sha, pullRequest);
     return pullRequest;
   }

@@ -1,9 +1,7 @@
-import type { BoardView } from '../../domain/board.ts';
+import { type BoardView, stageWord } from '../../domain/board.ts';
 import { useView } from '../data/use-view.ts';
 import { Empty, Loaded, Panel } from '../parts/layout.tsx';
 import { RunLink, Sha } from '../parts/text.tsx';
-
-const WORDS: Record<string, string> = { landed: 'done', exhausted: 'failed', split: 'split' };
 
 /** The backlog that a coding run or a worker belongs to, as it is now. */
 export function Tasks({ run }: { run: string }) {
@@ -19,7 +17,7 @@ export function Tasks({ run }: { run: string }) {
               {tasks.map(({ id, title, stage, run: worker, commit }) => (
                 <li key={id}>
                   {worker ? <RunLink id={worker}>{id}</RunLink> : id} {title}{' '}
-                  <span className="muted">· {WORDS[stage] ?? 'to do'}</span> {commit && <Sha sha={commit} />}
+                  <span className="muted">· {stageWord(stage)}</span> {commit && <Sha sha={commit} />}
                 </li>
               ))}
             </ul>

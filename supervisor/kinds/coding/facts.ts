@@ -1,5 +1,4 @@
 import { type EventEmitter, once } from 'node:events';
-import { z } from 'zod';
 import type { Workshop } from '../../../activities/coding/workshop.ts';
 import {
   type Board,
@@ -29,7 +28,6 @@ export interface Setup {
 
 type Change<Event = BoardEvent> = Event extends unknown ? Omit<Event, 'board' | 'run'> : never;
 
-export const NoInput = z.strictObject({});
 export const good = (result: string, summary: string): Finding => ({ ok: true, result, summary });
 export const bad = (result: string, summary: string): Finding => ({ ok: false, result, summary });
 

@@ -108,13 +108,22 @@ export const awaitCi = atStage('ci', {
   async perform(facts, context) {
     const { id, work } = facts.card;
     const commit = work.candidate as string;
-    const { ci } = await facts.workshop();
+    const { ci, drafts } = await facts.workshop();
     if (!ci) throw new Error('belay.yaml no longer names the checks to wait for');
     const { ok, says, isUndecided } = await ci.check(commit, context);
     const verdict = `CI is ${ok ? 'green' : 'not green'} on ${short(commit)}: ${says}`;
     // No session could mend that.
     if (isUndecided) throw new Error(`${verdict}. If a check runs only after a merge, set ci.beforeMerge`);
-    if (!ok) return fail(facts, context, { result: 'red', why: verdict });
+    if (!ok) {
+      const changes = await drafts.changes(work.base as string, work.draft as string, context.signal);
+      await contest(
+        facts,
+        context,
+        'fails CI',
+        changes.map(({ path }) => path),
+      );
+      return fail(facts, context, { result: 'red', why: verdict });
+    }
     await facts.record(context, { type: 'board.landed', task: id, commit, evidence: `${work.evidence}; ${verdict}` });
     return good('green', `${id} is done, and ${verdict}`);
   },

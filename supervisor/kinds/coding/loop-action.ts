@@ -1,9 +1,10 @@
+import { z } from 'zod';
 import type { LoopStage } from '../../../domain/coding.ts';
 import type { ActionContext } from '../../../domain/context.ts';
 import type { Effect, Finding } from '../../../domain/run.ts';
 import type { ActionDef } from '../../gate/kind.ts';
 import { INTERRUPTED } from '../../gate/performer.ts';
-import { type Facts, NoInput } from './facts.ts';
+import type { Facts } from './facts.ts';
 
 interface LoopAction {
   effect: Effect;
@@ -17,7 +18,7 @@ export const loopAction = (
   stage: LoopStage | undefined,
   { effect, title, missing, perform }: LoopAction,
 ): ActionDef<Facts> => ({
-  input: NoInput,
+  input: z.strictObject({}),
   effect,
   title: (_, facts) => title(facts),
   missing: (_, facts) =>

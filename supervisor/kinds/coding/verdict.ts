@@ -1,5 +1,5 @@
 // Belay's own verdict of done. Nothing that the agent says enters into it.
-import type { CheckRun } from '../../../activities/coding/workshop.ts';
+import type { TestRun } from '../../../activities/checks/checks.ts';
 import type { Work } from '../../../domain/board.ts';
 import type { ActionContext } from '../../../domain/context.ts';
 import type { Finding } from '../../../domain/run.ts';
@@ -12,10 +12,10 @@ type Draft = Required<Pick<Work, 'base' | 'draft'>>;
 type Verdict = { result: string; why: string } | { evidence: string };
 
 const MARKER = /^<{7} /m;
-const testsOf = ({ report }: CheckRun) => (report && 'tests' in report ? report.tests : []);
+const testsOf = ({ report }: TestRun) => (report && 'tests' in report ? report.tests : []);
 
 /** Promise 9: where a report is asked for, a check that left none, or ran no test, has not passed. */
-function whyRed(run: CheckRun): string | undefined {
+function whyRed(run: TestRun): string | undefined {
   if (!run.ok) return run.says;
   if (!run.report) return undefined;
   if ('unreadable' in run.report) return `passed, but ${run.report.unreadable}`;
