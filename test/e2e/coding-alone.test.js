@@ -1,11 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
 import { OBEDIENT, REPAIRING, requireSandbox } from '../support/coding.js';
 import { descendantsOf, eventually, isAlive } from '../support/processes.js';
-import { BELAY } from '../support/project.js';
 import { describeWith, scratchProject } from '../support/start.js';
 
 const describeWithSandbox = await describeWith(requireSandbox);
@@ -23,7 +23,8 @@ describeWithSandbox('belay work, with no belay.yaml and no belay up', () => {
     const args = ['work', 'TODO.md', '--agent', OBEDIENT, '--check', './ci.sh', '--readable', project.world];
     args.push('--checkpoint', 'implement', '--readable', project.clone);
 
-    const first = spawn(process.execPath, [BELAY, ...args], { cwd: project.clone, stdio: 'ignore' });
+    const [node, ...belay] = project.launcher;
+    const first = spawn(node, [...belay, ...args], { cwd: project.clone, stdio: 'ignore' });
     onTestFinished(() => first.kill('SIGKILL'));
     await eventually('the repair', () => descendantsOf(first.pid).some(({ argv }) => argv[1] === '4322'), 100_000);
     const started = descendantsOf(first.pid);
@@ -32,16 +33,15 @@ describeWithSandbox('belay work, with no belay.yaml and no belay up', () => {
     await eventually('its processes to go', () => !started.some(({ pid }) => isAlive(pid)));
 
     project.write('go');
-    const second = project.belay(...args, '--json');
+    const second = execa(node, [...belay, ...args, '--json'], { cwd: project.clone, reject: false });
+    onTestFinished(() => second.kill('SIGKILL'));
+    let told = '';
+    second.stderr.on('data', (chunk) => (told += chunk));
     const server = join(project.clone, '.git/belay/.belay/server.json');
-    await eventually('the second supervisor', () => !readFileSync(server, 'utf8').includes(`:${first.pid}}`), 100_000);
-    const { id } = await eventually(
-      'the checkpoint',
-      async () => (await project.json('approvals').catch(() => []))[0],
-      100_000,
-    );
+    await eventually('the checkpoint', () => told.includes('checkpoint'), 100_000);
+    const [{ id }] = await project.json('approvals');
     expect((await project.belay('approve', id)).code).toBe(0);
-    const { code, stdout, stderr } = await second;
+    const { exitCode: code, stdout, stderr } = await second;
 
     expect(code, stderr).toBe(0);
     expect(JSON.parse(stdout)).toMatchObject({

@@ -1,3 +1,5 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { giteaForge } from '../../activities/forges/gitea.ts';
 import { requireSandbox } from '../support/coding.js';
@@ -8,7 +10,11 @@ import { describeWith, passEvals, scratchProject } from '../support/start.js';
 
 const describeWithGitea = await describeWith(() => Promise.all([findProgram('gitea'), requireSandbox()]));
 
-const WORKFLOW = 'name: CI\non: pull_request\njobs: { build: { runs-on: scripted, steps: [{ run: make }] } }\n';
+/** By its path, it leaves out the revert that Belay offers. */
+const WORKFLOW = `name: CI
+on: { pull_request: { paths: [belay-progress.md] } }
+jobs: { build: { runs-on: scripted, steps: [{ run: make }] } }
+`;
 const BUILD = 'CI / build (push)';
 
 describeWithGitea('fix forward, on a real Gitea', () => {
@@ -24,12 +30,12 @@ describeWithGitea('fix forward, on a real Gitea', () => {
     const agent = `if [ -f FAILS ]; then ${fix}; else grep '^| lint' "$BELAY_PROMPT" > seen; fi`;
     const project = scratchProject({
       files: { '.gitea/workflows/ci.yml': WORKFLOW },
-      env: { TOKEN: gitea.token },
+      env: { TOKEN: gitea.token, SECRET: 'the-webhook-secret' },
       settings: { coding: { agent, autonomy: 'on-rails' } },
       policy: { without: ['no-pull-request'] },
       service: {
-        repository: { url, poll: '500ms' },
-        forge: { kind: 'gitea', url: gitea.url, token: '${TOKEN}' },
+        repository: { url, poll: '1h' },
+        forge: { kind: 'gitea', url: gitea.url, token: '${TOKEN}', webhookSecret: '${SECRET}' },
         ci: { checks: [BUILD] },
         repair: { check: 'test ! -f FAILS' },
         environments: [
@@ -42,10 +48,14 @@ describeWithGitea('fix forward, on a real Gitea', () => {
       },
     });
     await gitea.api('POST', '/user/repos', { name: 'shop', private: true, default_branch: 'main' });
+    // It does nothing, and starts Gitea's program for each push.
+    rmSync(join(gitea.gitDirOf('shop'), 'hooks/update'));
     project.git('remote', 'set-url', 'origin', url.replace('//', `//team:${gitea.token}@`));
     project.git('push', '-q', 'origin', 'main');
     await passEvals(project);
     await project.up();
+    const config = { url: `${project.url}/webhooks/forge`, content_type: 'json', secret: project.env.SECRET };
+    await api('POST', '/hooks', { type: 'gitea', active: true, events: ['push', 'status'], config });
     const green = (sha) => api('POST', `/statuses/${sha}`, { context: BUILD, state: 'success' });
 
     const cancelled = { context: 'build', state: 'failure', description: 'Has been cancelled' };
@@ -61,8 +71,7 @@ describeWithGitea('fix forward, on a real Gitea', () => {
     const work = await scriptedRunner(gitea, 'team/shop');
     const repair = async () => (await project.api('/runs?service=coding')).at(-1);
     const tested = new Set();
-    async function firstFails({ sha, head_ref: branch }) {
-      if (!branch.startsWith('belay/repair-shop')) return ['failure', 'lint failed on the revert'];
+    async function firstFails(sha) {
       expect((await repair()).status).toBe('running');
       return tested.add(sha).size === 1 ? ['failure', `lint failed as ${gitea.token}`] : ['success', 'all is well'];
     }

@@ -11,6 +11,8 @@ import { describeWith } from '../support/start.js';
 
 const describeWithSandbox = await describeWith(requireSandbox);
 
+/** No other step has a model's server, since the way to one costs each session a process. */
+const PAID = { steps: ['paid'] };
 const TESTS = "test('adds', () => {});\ntest('subtracts', () => {});\n";
 
 describeWithSandbox('the coding loop, on one running Belay', () => {
@@ -29,7 +31,8 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
   beforeAll(async () => {
     model = await codingModel();
     const base = { provider: 'openai-compatible', model: 'scripted', url: `${model.url}/v1`, apiKey: '${KEY}' };
-    const coding = { models: { default: { ...base, price: { input: 3, output: 15 } }, review: 'careful' } };
+    const paid = { ...base, price: { input: 3, output: 15 } };
+    const coding = { models: { default: 'scripted', review: 'careful', paid, planner: paid, judge: paid } };
     github = await new GitHub().listen();
     const repository = { url: '../shop.git', poll: '1h' };
     const environments = [{ name: 'production', target: { kind: 'command', deploy: 'true', version: 'true' } }];
@@ -42,7 +45,12 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
     });
     const gitConfig = join(project.root, 'gitconfig');
     writeFileSync(gitConfig, `[filter "mine"]\nclean = touch ${project.inWorld('planted')}; cat\n`);
-    const PATH = `${resolve('node_modules/.bin')}${delimiter}${process.env.PATH}`;
+    // A session of pi, too, ends before optimising its code could pay.
+    const [bin, installed] = [join(project.root, 'bin'), resolve('node_modules/.bin')];
+    const node = project.launcher.slice(0, -1).join(' ');
+    mkdirSync(bin);
+    writeFileSync(join(bin, 'pi'), `#!/bin/sh\nexec ${node} ${installed}/pi "$@"\n`, { mode: 0o755 });
+    const PATH = [bin, installed, process.env.PATH].join(delimiter);
     project.env = { KEY: CODING_KEY, TOKEN, PATH, GIT_CONFIG_GLOBAL: gitConfig };
     await project.up();
   }, 120_000);
@@ -69,7 +77,7 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
       story('US-0', 0, 'touch never', { passes: true }),
     ];
     writeFileSync(join(project.folder, 'prd.json'), JSON.stringify({ project: 'Shop', userStories }));
-    const work = project.belay('work', 'prd.json', '--service', 'shop', '--agent', 'pi', '--json');
+    const work = project.belay('work', 'prd.json', '--service', 'shop', '--agent', 'pi', '--steps', 'paid', '--json');
     const asked = await eventually('the one question', async () => (await project.api('/approvals'))[0], 100_000);
     expect(asked.actions).toEqual(['push the branch belay/prd']);
     expect(project.git('ls-remote', 'origin', 'belay/prd')).toBe('');
@@ -90,10 +98,10 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
     expect(run.spent.tokens).toBe(model.calls.reduce((sum, { usage }) => sum + usage.input + usage.output, 0));
   });
 
-  test('a halt in the middle of a tool call leaves no process, and the run can be resumed', async () => {
+  test('a halt in the middle of a tool call leaves no process', async () => {
     const napping = () => project.processes().filter(({ argv }) => argv[0] === 'sleep' && argv[1] === '4321');
-    const line = `[ -f ${project.inWorld('go')} ] || { setsid sleep 4321 & (env -i sleep 4321 &); sleep 4321; }; touch a`;
-    const method = { agent: 'pi', readable: [project.world] };
+    const line = 'setsid sleep 4321 & (env -i sleep 4321 &); sleep 4321';
+    const method = { ...PAID, agent: 'pi' };
     const run = await work({ a: line }, { method });
     await eventually('the tool call', () => napping().length === 3, 100_000);
     const before = [...napping(), ...project.processes().filter(({ argv }) => argv[0] === 'pi')];
@@ -103,10 +111,6 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
     expect(before.filter(({ pid }) => isAlive(pid))).toEqual([]);
     expect(await run.ended()).toMatchObject({ status: 'halted', tasks: [{ failures: 0 }] });
     expect((await project.api('/resume', { scope: { run: `${run.id}-a` } })).error).toContain(`works for ${run.id}`);
-
-    project.write('go');
-    await project.api('/resume', { scope: { run: run.id } });
-    expect(await run.ended()).toMatchObject({ status: 'completed' });
   });
 
   /** One request to the model, as any command can make it. */
@@ -116,7 +120,7 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
     model.calls.length = 0;
     model.script = () => ({ text: 'More.', usage: { output: 10_000 } });
     const spend = `while ${ASK}; do :; done`;
-    const run = await work({ a: spend, b: spend }, { method: { workers: 2 }, budget: { usd: 0.5 } });
+    const run = await work({ a: spend, b: spend }, { method: { ...PAID, workers: 2 }, budget: { usd: 0.5 } });
     const { status, reason, spent } = await run.ended();
     expect([status, model.calls.length]).toEqual(['halted', 3]);
     expect(reason).toContain('budget of $0.50 is spent');
@@ -127,12 +131,15 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
     model.calls.length = 0;
     model.script = () =>
       model.calls.length === 1 ? { status: 429, headers: { 'retry-after': '1' } } : { text: 'Fine.' };
-    const limited = await work({ a: [`${ASK} | grep -q Fine && touch a`, 'echo "429 rate limit exceeded"'] });
+    const limited = await work(
+      { a: [`${ASK} | grep -q Fine && touch a`, 'echo "429 rate limit exceeded"'] },
+      { method: PAID },
+    );
     expect(await limited.ended()).toMatchObject({ status: 'completed', iterations: 1, tasks: [{ failures: 0 }] });
     expect(model.calls).toHaveLength(2);
 
     model.script = () => ({ status: 401 });
-    const refused = await work({ a: `${ASK} > answer; cat answer` });
+    const refused = await work({ a: `${ASK} > answer; cat answer` }, { method: PAID });
     const { reason, tasks } = await refused.ended();
     expect([reason, tasks[0].failures]).toEqual([expect.stringMatching(/HTTP 401.*for \[redacted\]/), 0]);
   });
@@ -165,7 +172,7 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
 
   test.concurrent("with a forge, each task's own commit must be green, and a repair is shown why it was not", async () => {
     const branch = 'belay/on-github';
-    const noise = `2027-01-01T00:00:00.0000000Z ${'installing '.repeat(9)}\n`.repeat(20_000);
+    const noise = `2027-01-01T00:00:00.0000000Z ${'installing '.repeat(9)}\n`.repeat(3000);
     const log = `${noise}2027-01-01T00:00:01.0000000Z as ${TOKEN}\n## The check\n##[error]Exit 1\nCleaning up\n`;
     const annotations = [{ path: 'cart.js', start_line: 7, message: 'not a number' }];
     const tested = [];
@@ -262,7 +269,7 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
       attempt('go', `curl -fs --noproxy '' ${model.url}/page`),
       attempt('tunnel', `curl -fsp --noproxy '' ${model.url}/page`),
     ];
-    const run = await work({ a: lines }, { method: { readable: [open], hosts: [new URL(model.url).host] } });
+    const run = await work({ a: lines }, { method: { ...PAID, readable: [open], hosts: [new URL(model.url).host] } });
     expect(await run.ended().finally(elsewhere.close)).toMatchObject({ status: 'completed' });
     expect(run.file('could')).toBe('go\ntunnel');
     expect(readdirSync(open)).toEqual([]);
@@ -363,6 +370,17 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
     const rewound = await work(tasks, { branch, rewind: 'a' });
     expect(await rewound.ended()).toMatchObject({ status: 'completed', iterations: 1 });
     expect([rewound.titles(), rewound.file('b')]).toEqual([['a: Do a', 'b: Do b'], `${rewound.id}-b/0`]);
+  });
+
+  test.concurrent('a run that was halted in a session can be resumed', async () => {
+    const line = `[ -f ${project.inWorld('go')} ] || { echo napping; sleep 4323; }; touch a`;
+    const run = await work({ a: line }, { method: { readable: [project.world] } });
+    await eventually('the session', async () => /^napping/m.test(await run.logs()), 100_000);
+    await project.api('/halt', { scope: { run: run.id } });
+    await run.ended();
+    project.write('go');
+    await project.api('/resume', { scope: { run: run.id } });
+    expect(await run.ended()).toMatchObject({ status: 'completed' });
   });
 
   test.concurrent('a retry or a resume looks at the branch again, and a branch has one loop whatever the service', async () => {

@@ -19,6 +19,9 @@ export async function startGitea(program) {
     webhook: { ALLOWED_HOST_LIST: 'loopback' },
     'cron.update_checker': { ENABLED: false },
     api: { MAX_RESPONSE_ITEMS: 10 },
+    indexer: { ISSUE_INDEXER_TYPE: 'db' },
+    queue: { TYPE: 'channel' },
+    i18n: { LANGS: 'en-US', NAMES: 'English' },
     log: { LEVEL: 'Error' },
   };
   const ini = Object.entries(sections).map(([name, keys]) =>
@@ -68,11 +71,11 @@ export async function scriptedRunner({ url, api }, repository) {
   const { token } = await api('POST', `/repos/${repository}/actions/runners/registration-token`);
   const { runner } = await call('Register', { name: 'scripted', token, labels: ['scripted'] });
   Object.assign(headers, { 'x-runner-uuid': runner.uuid, 'x-runner-token': runner.token });
-  /** Takes a job, if one waits. `script` turns its context into `[result, log]`. */
+  /** Takes a job, if one waits. `script` turns its commit into `[result, log]`. */
   return async function work(script) {
     const { task } = await call('FetchTask', {});
     if (!task) return;
-    const [result, content] = await script(task.context);
+    const [result, content] = await script(task.context.sha);
     await call('UpdateLog', { taskId: task.id, rows: [{ time: new Date(), content }], noMore: true });
     await call('UpdateTask', { state: { id: task.id, result: `RESULT_${result.toUpperCase()}` } });
   };

@@ -13,7 +13,13 @@ const resolved = (node) =>
       )
     : node;
 
-const ajv = new Ajv({ strict: false, validateFormats: false, validateSchema: false });
+const ajv = new Ajv({
+  strict: false,
+  validateFormats: false,
+  validateSchema: false,
+  inlineRefs: false,
+  code: { optimize: false },
+});
 /** Ajv takes `nullable` only beside a `type`. */
 const asJsonSchema = (node) =>
   JSON.parse(JSON.stringify(node), (key, value) => {

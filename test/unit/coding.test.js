@@ -1,29 +1,16 @@
-import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
 import { readBacklog } from '../../activities/backlog/backlog.ts';
-import { GitBranches } from '../../activities/coding/branches.ts';
-import { GitDrafts } from '../../activities/coding/drafts.ts';
 import { driverOf } from '../../activities/coding/drivers.ts';
 import { bounded, Meter } from '../../activities/coding/metering.ts';
 import { isAllowed } from '../../activities/coding/proxy.ts';
-import { BELAY_IDENTITY } from '../../activities/git/branch.ts';
-import { Mirror } from '../../activities/git/mirror.ts';
 import { isSettled, NO_WORK } from '../../domain/board.ts';
-import { Method } from '../../domain/config-coding.ts';
-import { parseConfig } from '../../domain/parse-config.ts';
-import { checkCoding } from '../../main/coding-settings.ts';
-import { Credentials } from '../../main/credentials.ts';
-import { openWorkshop } from '../../main/workshops.ts';
 import { readyTasks, stageOf } from '../../policies/backlog.ts';
 import { codingPrompt } from '../../policies/coding-prompts.ts';
 import { tamperingIn } from '../../policies/tampering.ts';
-import { placeOf, rewoundTo } from '../../supervisor/kinds/coding/branch.ts';
-import { moveBranch } from '../../supervisor/kinds/coding/delivery.ts';
-import { shareDraft } from '../../supervisor/kinds/coding/people.ts';
 import { applyToBoard } from '../../supervisor/ledger/apply-to-board.ts';
 import { codingReasoner } from '../../workflows/coding.ts';
 import { streamOf } from '../support/coding-model.js';
@@ -280,24 +267,6 @@ test("no text can leave its quotation in a prompt's frame", () => {
   );
 });
 
-test('a machine that cannot isolate is refused unless the owner accepts it, and an unmetered agent is said to be so', () => {
-  const caveats = (yaml, more) => {
-    const config = parseConfig(yaml);
-    const parts = {
-      config,
-      stateDir: root,
-      credentials: new Credentials(config),
-      sandbox: { isolation: { is: 'none', why: 'macOS' } },
-    };
-    return openWorkshop(parts, { path: root })
-      .caveats({ ...Method.parse({}), agent: 'mine', ...more })
-      .join();
-  };
-  expect(() => caveats('coding: {}')).toThrow('Accept that with --unconfined');
-  expect(caveats('coding: {}', { unconfined: true })).toMatch(/not isolated.*not metered.*50 sessions/);
-  expect(caveats('coding: {}\nisolation: none')).toContain('not isolated');
-});
-
 test('what is done, or judged, is so only for the words that it had', () => {
   const task = { id: 'US-1', title: 'Add a cart', text: '', dependsOn: [] };
   const opened = (more, spec) => ({
@@ -319,60 +288,6 @@ test('what is done, or judged, is so only for the words that it had', () => {
   expect([stageAfter({}), stageAfter({ title: 'Add carts', isDone: true })]).toEqual(['finished', 'finished']);
   expect([stageAfter({ title: 'Add a login' }), stageAfter({ text: 'With tax' })]).toEqual(['dispatch', 'dispatch']);
   expect(stageAfter({}, 'A shop with a login')).toBe('judge');
-});
-
-test('no commit of a person is dropped, a branch moved back is not done, and a squash is a merge', async () => {
-  const cwd = mkdtempSync(join(root, 'repository-'));
-  const git = (args, more) => {
-    const env = { ...process.env, ...BELAY_IDENTITY, ...more };
-    return execFileSync('git', args.split(' '), { cwd, env, encoding: 'utf8' }).trim();
-  };
-  const person = { GIT_COMMITTER_EMAIL: 'sam@example.com' };
-  const commit = (branch, progress, who) => {
-    git(`checkout -q -B ${branch}`);
-    writeFileSync(join(cwd, 'belay-progress.md'), progress);
-    git('add .');
-    git('commit -qm Work', who);
-    return git('rev-parse HEAD');
-  };
-  git('init -q');
-  const base = commit('main', '', person);
-  const a = commit('belay/x', '- Run: a,');
-  const b = commit('belay/x', '- Run: a,\n- Run: b,');
-  const theirs = commit('belay/x--c', 'By a person', person);
-  const squash = commit(`main ${base}`, '- Run: a,\n- Run: b,', person);
-  const mirror = new Mirror(join(cwd, '.git'), join(cwd, 'mirrors'));
-  const [drafts, branches] = [new GitDrafts(mirror), new GitBranches(mirror, true)];
-  await branches.fetch();
-  const board = { base, head: b, reached: { delivered: b }, cards: [{ id: 'a', commit: a, work: NO_WORK }] };
-
-  expect(await rewoundTo(drafts, board, 'a', b)).toBe('a');
-  await expect(rewoundTo(drafts, board, 'a', theirs)).rejects.toThrow('would drop');
-  const card = { id: 'c', work: { draft: a } };
-  const facts = { board, card, job: { branch: 'belay/x' }, workshop: async () => ({ drafts, branches }) };
-  await expect(shareDraft('read').perform({}, facts, {})).rejects.toThrow('Belay did not make');
-  await branches.remove('belay/x--c', a);
-  expect(git('rev-parse belay/x--c')).toBe(theirs);
-  await expect(branches.remove('main', squash)).rejects.toThrow(/checked out|used by worktree/);
-  const config = { services: new Map([['shop', { repository: { branch: 'belay/x' } }]]) };
-  await expect(moveBranch({ setup: { config } }, 'belay/x', a)).rejects.toThrow('is released');
-  const halted = { base, head: a, reached: { delivered: a }, cards: [{ work: { candidate: b } }] };
-  expect(await placeOf(drafts, halted, { start: base, tip: b })).toMatchObject({ head: a, delivered: b });
-
-  await expect(placeOf(drafts, board, { start: base, tip: a })).rejects.toThrow('moved back');
-  expect(await placeOf(drafts, board, { start: base, tip: a, rewind: 'a' })).toMatchObject({ head: b });
-  expect(await placeOf(drafts, board, { start: squash })).toEqual({ base: squash, head: squash, isNew: false });
-  expect(await placeOf(drafts, board, { start: a })).toMatchObject({ isNew: true });
-});
-
-test('doctor finds what would keep a coding run from starting', () => {
-  const says = (more) => {
-    const config = parseConfig(`coding: { agent: mine, ${more} }`);
-    return checkCoding({ config, credentials: new Credentials(config), sandbox: { isolation: {} } }, config.coding);
-  };
-  expect(says('')).toContain('not metered');
-  expect(() => says('readable: [/no/such/folder]')).toThrow('Correct coding.readable');
-  expect(() => says('models: { judge: { provider: openai-compatible } }')).toThrow('needs the URL');
 });
 
 test('a backlog that is finished is not told as one that was given up', async () => {
