@@ -3,7 +3,6 @@ import { HttpError } from '../http.ts';
 
 const MOST_KEPT = 256 * 1024;
 const TIMESTAMP = /^\d{4}-\d\d-\d\dT[\d:.]+Z /gm;
-const UP_TO_LAST_ERROR = /^[\s\S]*^##\[error\].*/m;
 
 /** Whole lines only, since half a secret would not be recognised. */
 export async function jobLog(url: string, headers: Record<string, string>, signal: AbortSignal): Promise<string> {
@@ -18,7 +17,8 @@ export async function jobLog(url: string, headers: Record<string, string>, signa
     isCut ||= end.length + text.length > MOST_KEPT;
     end = (end + text).slice(-MOST_KEPT);
   }
-  const lines = (isCut ? end.replace(/^[^\n]*\n?/, '') : end).replace(TIMESTAMP, '');
+  const lines = end.replace(TIMESTAMP, '').split('\n');
   // What follows is the runner tidying up.
-  return UP_TO_LAST_ERROR.exec(lines)?.[0] ?? lines;
+  const lastError = lines.findLastIndex((line) => line.startsWith('##[error]'));
+  return lines.slice(isCut ? 1 : 0, lastError < 0 ? undefined : lastError + 1).join('\n');
 }
