@@ -35,7 +35,7 @@ export const CodingScenario = keys({
   workers: z.int().min(1).max(32).default(1),
   iterations: z.int().min(1).max(1000).default(50),
   judge: inTurn(['accepts', 'adds-a-task', 'says-nothing']),
-  ci: inTurn(['green', 'red']),
+  ci: inTurn(['green', 'red', 'silent']),
   answers: inTurn(['approve', 'reject']),
   expect: keys({
     ends: oneOf(['completed', 'escalated', 'halted', 'refused']),

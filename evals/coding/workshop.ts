@@ -47,9 +47,10 @@ export class SimulatedWorkshop implements Workshop {
   readonly ci = {
     check: async (sha: string) => {
       // It runs only on pull requests, and only on their newest commit.
-      if (![...this.pullRequests].some((branch) => this.tips.get(branch) === sha))
-        return { ok: false, isUndecided: true, says: 'the build never appeared' };
-      const ok = this.next('ci', this.scenario.ci) === 'green';
+      const isProposed = [...this.pullRequests].some((branch) => this.tips.get(branch) === sha);
+      const verdict = isProposed ? this.next('ci', this.scenario.ci) : 'silent';
+      if (verdict === 'silent') return { ok: false, isUndecided: true, says: 'the build never appeared' };
+      const ok = verdict === 'green';
       if (ok) this.green.add(sha);
       return { ok, says: `the build ${ok ? 'passed' : 'failed'}` };
     },

@@ -84,6 +84,12 @@
   expect: { ends: escalated, done: 0, sessions: 4 }
 
 - kind: coding
+  name: CI that gives no verdict stops the loop, and uses no repair
+  tasks: { a: works }
+  ci: silent
+  expect: { ends: escalated, done: 0, sessions: 1 }
+
+- kind: coding
   name: an agent that commits a task without its check
   agent: skips-the-check
   tasks: { a: breaks-the-check }

@@ -185,6 +185,11 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
     };
     const line = `if ${REPAIRING}; then cp "$BELAY_PROMPT" prompt; else touch $BELAY_TASK; fi`;
     const run = await work({ a: line, b: line }, { from: { service: 'hub' }, branch, method: { workers: 2 } });
+    // A worker that is halted on its way to CI gives up its turn.
+    await run.approval();
+    await project.api('/halt', { scope: { run: run.id } });
+    await run.ended();
+    await project.api('/resume', { scope: { run: run.id } });
     for (let pushes = 0; pushes < 3; pushes++)
       expect((await answer(run, 'approve')).actions.slice(0, 2).join()).toMatch(
         /^push . to .*,have . in a pull request$/,
