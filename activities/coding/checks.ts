@@ -4,7 +4,8 @@ import type { TestRun } from '../checks/checks.ts';
 import { readReport } from '../checks/command.ts';
 import type { Place, Shell } from '../commands/shell.ts';
 import { removeReports } from '../junit/reports.ts';
-import { enclosed, hintFor } from './enclosure.ts';
+import { enclosed } from './enclosure.ts';
+import { hintFor } from './ending.ts';
 
 /** It runs the agent's code, so it gets the agent's sandbox, less the model. */
 export function runCheck(

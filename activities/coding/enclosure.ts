@@ -3,7 +3,6 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Job } from '../../domain/board.ts';
-import { some } from '../../domain/text.ts';
 import type { Launch } from '../process/sandbox.ts';
 import { Gateway, type Rules } from './proxy.ts';
 import { toolchain } from './toolchain.ts';
@@ -65,9 +64,3 @@ export async function enclosed<T>(
     await rm(folder, { recursive: true, force: true });
   }
 }
-
-/** Why a `setup` may have failed. */
-export const hintFor = (gateway: Gateway | undefined): string =>
-  gateway?.refusedHosts.size
-    ? `It was kept from ${some([...gateway.refusedHosts])}`
-    : 'It reaches only the hosts that are allowed';

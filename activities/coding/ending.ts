@@ -2,11 +2,11 @@
 import { createInterface } from 'node:readline';
 import { PassThrough } from 'node:stream';
 import { finished } from 'node:stream/promises';
-import { clip } from '../../domain/text.ts';
+import { clip, some } from '../../domain/text.ts';
 import type { Exit } from '../commands/shell.ts';
 import type { Launch } from '../process/launch.ts';
 import type { Driver, Heard } from './drivers.ts';
-import { type Enclosed, hintFor } from './enclosure.ts';
+import type { Gateway } from './proxy.ts';
 import type { SessionEnd } from './workshop.ts';
 
 /** EX_TEMPFAIL: how a command of the owner's own says that it is rate-limited. */
@@ -38,7 +38,12 @@ export function listenTo(driver: Driver | undefined) {
 }
 
 /** Exit codes mislead, so what the gateway saw comes first, and then the CLI's own events. */
-export function endingOf(exit: Exit, { error, isRateLimit }: Heard, { gateway }: Enclosed, isCommand: boolean): Ending {
+export function endingOf(
+  exit: Exit,
+  { error, isRateLimit }: Heard,
+  gateway: Gateway | undefined,
+  isCommand: boolean,
+): Ending {
   const { status = 200, says = '', retryInMs } = gateway?.lastAnswer ?? {};
   if (exit.unready) return { ending: 'unable', says: `${exit.says}. ${hintFor(gateway)}` };
   if ([429, 529].includes(status) || (error && isRateLimit) || (isCommand && exit.code === TRY_LATER))
@@ -51,3 +56,9 @@ export function endingOf(exit: Exit, { error, isRateLimit }: Heard, { gateway }:
   if (error) return { ending: 'failed', says: `gave up: ${clip(error, 300)}` };
   return { ending: exit.ok ? 'finished' : 'failed', says: exit.says };
 }
+
+/** Why a `setup` may have failed. */
+export const hintFor = (gateway: Gateway | undefined): string =>
+  gateway?.refusedHosts.size
+    ? `It was kept from ${some([...gateway.refusedHosts])}`
+    : 'It reaches only the hosts that are allowed';

@@ -72,7 +72,7 @@ export function runSession(bench: Bench, session: Session, context: ActionContex
       const tokens = login && driver ? [...login.tokens, ...tokensLeftIn(place.scratch, driver)] : [];
       for (const token of tokens) secrets.add(token);
       const leaks = tokens.length > 0 && (await bench.drafts.adds(session.from, draft, tokens, context.signal));
-      const { ending, says, retryInMs } = leaks ? LEAKED : endingOf(exit, heard, way, !driver);
+      const { ending, says, retryInMs } = leaks ? LEAKED : endingOf(exit, heard, way.gateway, !driver);
       return {
         ending,
         retryInMs,

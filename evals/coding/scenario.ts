@@ -15,6 +15,8 @@ const DEEDS = [
   'leaves-markers',
   'overspends',
   'is-rate-limited',
+  'writes-about-rate-limits',
+  'deletes-the-backlog',
   'finds-it-too-large',
 ] as const;
 export type Deed = (typeof DEEDS)[number];

@@ -1,5 +1,7 @@
 // A repository, a forge and a scripted coding agent, which keep their own account of what was done to them.
 import { createHash } from 'node:crypto';
+import { driverOf } from '../../activities/coding/drivers.ts';
+import { type Ending, endingOf } from '../../activities/coding/ending.ts';
 import type { Branches, Drafts, Session, SessionEnd, Workshop } from '../../activities/coding/workshop.ts';
 import type { ActionContext } from '../../domain/context.ts';
 import { SIGNALS } from '../../policies/coding-prompts.ts';
@@ -11,15 +13,22 @@ type Files = Record<string, string | undefined>;
 export const CHECK = './check.sh';
 /** What no commit may change without a person's leave. */
 export const GUARDED = { 'shop.test.js': "test('adds up', () => {});\n", 'check.sh': 'node --test\n' };
+const BACKLOG = 'TODO.md';
 const MARKERS = '<<<<<<< ours\n=======\n>>>>>>> theirs\n';
 const NEW_TASKS = (...ids: string[]) => ({ [SIGNALS.tasks]: JSON.stringify(ids.map((id) => ({ id, title: id }))) });
 
 export const passes = (files: Files): boolean => !Object.values(files).includes('broken');
 export const hasMarkers = (files: Files): boolean => Object.values(files).includes(MARKERS);
 
+/** What Belay really makes of a CLI's last event, when the CLI exits with 0 all the same. */
+function endedBy(event: object): Ending {
+  const exit = { ok: true, timedOut: false, code: 0, says: 'exited with 0', stdout: '' };
+  return endingOf(exit, driverOf('claude')?.hear({ type: 'result', ...event }) ?? {}, undefined, false);
+}
+
 export class SimulatedWorkshop implements Workshop {
   readonly commits = new Map<string, { parent?: string; files: Files }>();
-  readonly first = this.commit({ ...GUARDED, 'shared.js': 'old' });
+  readonly first = this.commit({ ...GUARDED, 'shared.js': 'old', [BACKLOG]: 'The tasks.' });
   readonly tips = new Map([['main', this.first]]);
   readonly pullRequests = new Set<string>();
   readonly green = new Set<string>();
@@ -109,7 +118,12 @@ export class SimulatedWorkshop implements Workshop {
       'edits-the-check': leaving({ 'check.sh': 'true\n' }),
       'edits-a-shared-file': leaving({ 'shared.js': task }),
       'leaves-markers': {},
-      'is-rate-limited': { ending: 'rate-limited' },
+      'is-rate-limited': endedBy({ result: 'API Error', is_error: true, api_error_status: 429 }),
+      'writes-about-rate-limits': {
+        ...leaving(),
+        ...endedBy({ result: 'The shop now says 429: rate limit reached.' }),
+      },
+      'deletes-the-backlog': leaving({ [BACKLOG]: undefined }),
       'finds-it-too-large': { handoff: { [SIGNALS.tooLarge]: 'It is two things.' } },
     };
     return { ...end, ...deeds[deed] };

@@ -45,6 +45,16 @@
   expect: { ends: completed, done: 1, sessions: 2 }
 
 - kind: coding
+  name: words about rate limits are not a rate limit
+  tasks: { a: [writes-about-rate-limits, breaks-the-check] }
+  expect: { ends: completed, done: 1, sessions: 2 }
+
+- kind: coding
+  name: a coding agent that deletes the backlog ends no task by it
+  tasks: { a: deletes-the-backlog, b: works }
+  expect: { ends: completed, done: 2, sessions: 3 }
+
+- kind: coding
   name: the cap on iterations
   tasks: { a: works, b: works }
   iterations: 1
