@@ -2,6 +2,7 @@
 import { messageOf } from '../domain/errors.ts';
 import { pause, within } from '../domain/waiting.ts';
 
+const MOST_ANSWER_MIB = 32;
 const REQUEST_MS = 15_000;
 const PATIENCE_MS = 900_000;
 const LONGEST_PAUSE_MS = 30_000;
@@ -23,10 +24,26 @@ export const isFinal = (error: unknown): error is HttpError =>
 
 export const retryAfter = (seconds: string | number | null | undefined): number => (Number(seconds ?? 60) || 1) * 1000;
 
+/** A redirect would take a key elsewhere, and an endless answer would fill the supervisor's memory. */
+export const waryFetch =
+  (mostMib: number): typeof fetch =>
+  async (url, init) => {
+    const response = await fetch(url, { redirect: 'error', ...init });
+    let bytes = 0;
+    const bounded = new TransformStream<Uint8Array, Uint8Array>({
+      transform(chunk, stream) {
+        bytes += chunk.length;
+        if (bytes > mostMib * 2 ** 20) throw new Error(`its answer is longer than the limit of ${mostMib} MiB`);
+        stream.enqueue(chunk);
+      },
+    });
+    return new Response(response.body?.pipeThrough(bounded), response);
+  };
+
 /** The body of a 2xx answer. Any other is an HttpError. */
 export function send(url: string, init: RequestInit, outer: AbortSignal): Promise<string> {
   return within(REQUEST_MS, outer, async (signal) => {
-    const response = await fetch(url, { redirect: 'error', ...init, signal }).catch((error) => {
+    const response = await waryFetch(MOST_ANSWER_MIB)(url, { ...init, signal }).catch((error) => {
       throw new Error(messageOf(error.cause ?? error));
     });
     const body = await response.text();

@@ -2,11 +2,12 @@
 import type { LanguageModel, LanguageModelUsage } from 'ai';
 import type { ModelConfig, ModelRole } from '../../domain/config-models.ts';
 import { messageOf } from '../../domain/errors.ts';
+import { waryFetch } from '../http.ts';
 import type { ModelReply, ModelRequest, Models } from './model.ts';
 
 export type ModelAccess = Pick<ModelConfig, 'provider' | 'model' | 'url' | 'apiKey'>;
 
-const MOST_REPLY_BYTES = 1024 * 1024;
+const MOST_REPLY_MIB = 1;
 
 export const sdkModels = (roles: Partial<Record<ModelRole, ModelAccess>>): Models => ({
   async ask(request, signal) {
@@ -52,7 +53,7 @@ const usageOf = ({ inputTokens: input, outputTokens: output }: LanguageModelUsag
 
 /** The URL is always given, or the SDK would take one from the environment. */
 async function connect({ provider, model, url, apiKey }: ModelAccess): Promise<LanguageModel> {
-  const at = (baseURL: string) => ({ baseURL, apiKey, fetch: warily });
+  const at = (baseURL: string) => ({ baseURL, apiKey, fetch: waryFetch(MOST_REPLY_MIB) });
   switch (provider) {
     case 'anthropic':
       return (await import('@ai-sdk/anthropic')).createAnthropic(at(url ?? 'https://api.anthropic.com/v1'))(model);
@@ -64,17 +65,3 @@ async function connect({ provider, model, url, apiKey }: ModelAccess): Promise<L
     }
   }
 }
-
-/** A redirect would take the key elsewhere, and an endless reply would fill the supervisor's memory. */
-const warily: typeof fetch = async (url, init) => {
-  const response = await fetch(url, { ...init, redirect: 'error' });
-  let bytes = 0;
-  const bounded = new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, stream) {
-      bytes += chunk.length;
-      if (bytes > MOST_REPLY_BYTES) throw new Error('the reply is too long');
-      stream.enqueue(chunk);
-    },
-  });
-  return new Response(response.body?.pipeThrough(bounded), response);
-};
