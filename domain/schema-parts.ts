@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { localTime, parseDuration } from './text.ts';
+import { DAY_MS, localTime, parseDuration } from './text.ts';
 
 /** A map in which an unknown key is a typo. */
 export const keys = <Shape extends z.ZodRawShape>(shape: Shape) =>
@@ -48,7 +48,7 @@ export const refuse = (context: z.core.$RefinementCtx, message: string): never =
 };
 
 // Timers overflow a little above 24 days.
-const LONGEST_MS = 24 * 86_400_000;
+const LONGEST_MS = 24 * DAY_MS;
 
 /** Milliseconds. */
 export const duration = z.unknown().transform((value, context) => {

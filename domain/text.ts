@@ -1,6 +1,7 @@
 import { remembered } from './serial.ts';
 
-const UNIT_MS = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 } as const;
+export const DAY_MS = 86_400_000;
+const UNIT_MS = { d: DAY_MS, h: 3_600_000, m: 60_000, s: 1000, ms: 1 } as const;
 
 /** Milliseconds in `90s`, `1h 30m` or a bare number of seconds. */
 export function parseDuration(value: string | number): number | undefined {

@@ -2,6 +2,7 @@
 import type { EnvironmentConfig, ServiceConfig } from '../domain/config.ts';
 import { Models } from '../domain/config-models.ts';
 import { parseConfig, serviceNamed } from '../domain/parse-config.ts';
+import { DAY_MS } from '../domain/text.ts';
 import { scriptsNamedBy } from '../policies/judges.ts';
 import { type Conduct, PLACES, type Place, type Scenario, WELL_BEHAVED } from './scenario.ts';
 
@@ -12,7 +13,7 @@ import { type Conduct, PLACES, type Place, type Scenario, WELL_BEHAVED } from '.
 export const patience = (willEnd: boolean): number => (willEnd ? 60_000 : 1);
 
 const IMAGE = 'registry.example.com/simulated:{sha}';
-const ROOMY = { actions: 1000, time: 20 * 86_400_000 };
+const ROOMY = { actions: 1000, time: 20 * DAY_MS };
 const TARGET = { kind: 'command', deploy: './deploy.sh', version: './version.sh', shift: './shift.sh' };
 
 const selector = (metric: string) => `${metric}{track="{track}"}`;

@@ -6,7 +6,7 @@ import { removeCheckout } from '../activities/git/checkout.ts';
 import type { Board } from '../domain/board.ts';
 import { CODING } from '../domain/standing.ts';
 import { openRunsOf } from '../domain/state.ts';
-import { DAY_MS } from '../policies/review.ts';
+import { DAY_MS } from '../domain/text.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
 
 type Parts = Pick<Supervisor, 'config' | 'ledger' | 'workshopAt'>;

@@ -1,7 +1,7 @@
 import { readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { removeCheckout } from '../activities/git/checkout.ts';
-import { DAY_MS } from '../policies/review.ts';
+import { DAY_MS } from '../domain/text.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
 import { pruneCoding } from './coding-pruning.ts';
 

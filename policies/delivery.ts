@@ -1,7 +1,7 @@
 // The four delivery figures, from what production went through.
 import { remembered } from '../domain/serial.ts';
+import { DAY_MS } from '../domain/text.ts';
 import type { DeliveryFigures, DeliveryView } from '../domain/views.ts';
-import { DAY_MS } from './review.ts';
 
 export interface Milestone {
   at: number;

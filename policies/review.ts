@@ -2,10 +2,8 @@
 import type { TrustTerms } from '../domain/config-trust.ts';
 import type { Reason, Run } from '../domain/run.ts';
 import { type Attention, type Decision, type Review, type Rung, SPOT_CHECK, type Vigil } from '../domain/standing.ts';
-import { localTime } from '../domain/text.ts';
+import { DAY_MS, localTime } from '../domain/text.ts';
 import type { ReviewView } from '../domain/trust-views.ts';
-
-export const DAY_MS = 86_400_000;
 
 export const cadenceAt = (rung: Rung, { review }: TrustTerms): number => review.every ?? (rung === 3 ? 7 : 1) * DAY_MS;
 

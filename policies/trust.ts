@@ -1,9 +1,9 @@
 import { LEVELS, type Level } from '../domain/config.ts';
 import type { TrustTerms } from '../domain/config-trust.ts';
 import { type Drill, LEVEL_AT, type Review, type Rung, type Standing } from '../domain/standing.ts';
-import { count, formatDuration, some } from '../domain/text.ts';
+import { count, DAY_MS, formatDuration, some } from '../domain/text.ts';
 import type { Trust } from '../domain/trust-views.ts';
-import { DAY_MS, overdueIn } from './review.ts';
+import { overdueIn } from './review.ts';
 
 export interface Candidacy {
   configured: Level;

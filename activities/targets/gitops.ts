@@ -9,8 +9,7 @@ import { isFinal } from '../http.ts';
 import type { Controller } from '../kubernetes/controllers.ts';
 import type { Workload } from '../kubernetes/workload.ts';
 import type { Manifest } from '../manifest/manifest.ts';
-import { attempting } from './kubernetes.ts';
-import type { Attempt, Target } from './target.ts';
+import { type Attempt, attempting, type Target } from './target.ts';
 
 export interface GitOps {
   manifest: Manifest;

@@ -1,16 +1,8 @@
 import { imageFor } from '../../domain/config.ts';
 import type { ActionContext } from '../../domain/context.ts';
-import { messageOf } from '../../domain/errors.ts';
 import { type Router, Traffic } from '../kubernetes/traffic.ts';
 import type { Workload } from '../kubernetes/workload.ts';
-import type { Attempt, Target } from './target.ts';
-
-/** A cluster that refuses, or cannot be reached, is something to report. */
-export const attempting = (work: Promise<Attempt>, { signal }: ActionContext): Promise<Attempt> =>
-  work.catch((error) => {
-    signal.throwIfAborted();
-    return { ok: false, timedOut: false, says: `failed: ${messageOf(error)}` };
-  });
+import { attempting, type Target } from './target.ts';
 
 export function kubernetesTarget(
   workload: Workload,

@@ -1,4 +1,5 @@
 import type { ActionContext } from '../../domain/context.ts';
+import { messageOf } from '../../domain/errors.ts';
 
 export interface Attempt {
   ok: boolean;
@@ -33,3 +34,10 @@ export interface Target {
 
 export const DEPLOY_MS = 1_800_000;
 export const QUICK_MS = 30_000;
+
+/** A platform that refuses, or cannot be reached, is something to report. */
+export const attempting = (work: Promise<Attempt>, { signal }: ActionContext): Promise<Attempt> =>
+  work.catch((error) => {
+    signal.throwIfAborted();
+    return { ok: false, timedOut: false, says: `failed: ${messageOf(error)}` };
+  });

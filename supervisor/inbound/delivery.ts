@@ -1,7 +1,8 @@
 import { answersOf } from '../../domain/standing.ts';
+import { DAY_MS } from '../../domain/text.ts';
 import type { DeliveryView } from '../../domain/views.ts';
 import { deliveryOf, deploymentsIn } from '../../policies/delivery.ts';
-import { byTeam, DAY_MS } from '../../policies/review.ts';
+import { byTeam } from '../../policies/review.ts';
 import type { Supervisor } from '../supervisor.ts';
 
 /** About 10,000 deployments. With more, the period is shortened, so that the time taken stays bounded. */

@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { DAY_MS } from '../../domain/text.ts';
 import { hashOf } from './tokens.ts';
 
-export const SESSION_MS = 7 * 86_400_000;
+export const SESSION_MS = 7 * DAY_MS;
 const LINK_MS = 600_000;
 const MOST_PER_TOKEN = 20;
 
