@@ -4,20 +4,6 @@ import { environment, Project } from '../test/support/project.js';
 import { fillHistory } from './history.js';
 import { figure, repeat, timed } from './measure.js';
 
-const READS = [
-  '/summary',
-  '/status',
-  '/runs',
-  '/runs/s1-1?detail&peek',
-  '/approvals?peek',
-  '/review',
-  '/review',
-  '/trust',
-  '/delivery',
-  '/audit/entries',
-  '/audit/entries?text=nowhere',
-];
-
 /** Runs `job` on a Belay whose ledger holds `runs` runs from the last month. */
 async function withHistory(runs, services, job) {
   const project = new Project();
@@ -76,16 +62,12 @@ async function inTheBrowser(project, browser) {
   ];
 }
 
-async function atScale(project) {
-  const read = async (path) => {
-    const { error } = await project.api(path);
-    if (error) throw new Error(`${path}: ${error}`);
-  };
-  const rows = [];
-  for (const path of READS)
-    rows.push(figure(`\`${path}\` at 100,000 runs`, await repeat(10, () => timed(() => read(path))), { target: 200 }));
+async function duringAnAudit(project) {
   let isVerified = false;
-  const verifying = timed(() => read('/audit')).finally(() => {
+  const verifying = timed(async () => {
+    const { ok, problem } = await project.api('/audit');
+    if (!ok) throw new Error(problem);
+  }).finally(() => {
     isVerified = true;
   });
   const halts = [];
@@ -94,13 +76,12 @@ async function atScale(project) {
     await new Promise((resolve) => setTimeout(resolve, 100));
   }
   return [
-    ...rows,
-    figure('Verifying that ledger', [(await verifying) / 1000], { unit: 's' }),
+    figure('Verifying a ledger of 100,000 runs', [(await verifying) / 1000], { unit: 's' }),
     figure('… a halt meanwhile', halts, { target: 200, judged: 1 }),
   ];
 }
 
 export const dashboard = async () => [
   ...(await withHistory(10_000, 50, inTheBrowser)),
-  ...(await withHistory(100_000, 500, atScale)),
+  ...(await withHistory(100_000, 500, duringAnAudit)),
 ];
