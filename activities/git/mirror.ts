@@ -7,6 +7,23 @@ import { type GitOptions, git } from './git.ts';
 /** Git would start another process after every fetch, to see whether it should repack. */
 const TIDY_EVERY = 100;
 
+/** The user's settings are for reaching a repository. Anywhere else they would bend a checkout, or an answer. */
+const NO_SETTINGS = {
+  GIT_CONFIG_GLOBAL: '/dev/null',
+  GIT_CONFIG_NOSYSTEM: '1',
+  ...asVariables({ 'core.attributesFile': '/dev/null' }, 0),
+};
+
+/** Settings go through the environment, where other users cannot read them. */
+function asVariables(settings: Record<string, string>, first: number): Record<string, string> {
+  const entries = Object.entries(settings);
+  const variables = entries.flatMap(([key, value], index) => [
+    [`GIT_CONFIG_KEY_${first + index}`, key],
+    [`GIT_CONFIG_VALUE_${first + index}`, value],
+  ]);
+  return { GIT_CONFIG_COUNT: String(first + entries.length), ...Object.fromEntries(variables) };
+}
+
 /** Git's own rule: with a colon before any slash it is a URL or host:path. */
 export const isRemote = (url: string): boolean => /^[^/]*:/.test(url);
 
@@ -35,7 +52,7 @@ export class Mirror {
   copyIn = (folder: string): Mirror => new Mirror(this.url, folder, this.authorization);
 
   git(args: string[], options?: GitOptions): Promise<Buffer> {
-    return git(this.gitDir, args, options);
+    return git(this.gitDir, args, { ...options, env: { ...NO_SETTINGS, ...options?.env } });
   }
 
   async text(args: string[], options?: GitOptions): Promise<string> {
@@ -53,7 +70,8 @@ export class Mirror {
       'maintenance.autoDetach': 'false',
     });
     this.ready = false;
-    await this.git(
+    await git(
+      this.gitDir,
       [
         'fetch',
         '--quiet',
@@ -87,20 +105,19 @@ export class Mirror {
     const servesItself = !isRemote(this.url) || this.url.startsWith('file:');
     const options = { signal, servesItself, env: await this.remoteEnv() };
     const lease = replacing ? [`--force-with-lease=${ref}:${replacing}`] : [];
-    await this.git(['push', '--quiet', ...lease, '--', this.url, `${commit}:${ref}`], options);
+    await git(
+      this.gitDir,
+      ['push', '--quiet', '--no-follow-tags', ...lease, '--', this.url, `${commit}:${ref}`],
+      options,
+    );
   }
 
-  /** Settings go through the environment, where other users cannot read them. */
+  /** After any that the user gives in the same way, as CI systems do with their credentials. */
   private async remoteEnv(settings: Record<string, string> = {}): Promise<Record<string, string>> {
     const header = this.authorization && {
       [`http.${this.url}.extraHeader`]: `Authorization: ${await this.authorization()}`,
     };
-    const entries = Object.entries({ ...settings, ...header });
-    const variables = entries.flatMap(([key, value], index) => [
-      [`GIT_CONFIG_KEY_${index}`, key],
-      [`GIT_CONFIG_VALUE_${index}`, value],
-    ]);
-    return { GIT_CONFIG_COUNT: String(entries.length), ...Object.fromEntries(variables) };
+    return asVariables({ ...settings, ...header }, Number(process.env.GIT_CONFIG_COUNT ?? 0));
   }
 
   /** A git that was killed leaves its locks behind. */

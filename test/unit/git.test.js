@@ -1,7 +1,8 @@
-import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { Branch } from '../../activities/git/branch.ts';
+import { Checkout } from '../../activities/git/checkout.ts';
 import { Mirror } from '../../activities/git/mirror.ts';
 import { eventually } from '../support/processes.js';
 import { Project } from '../support/project.js';
@@ -54,4 +55,47 @@ test('a file past the limit is refused before it is all read, and the next is re
   const sha = await branch.fetch();
   await expect(branch.read(sha, 'huge')).rejects.toThrow('past the limit of 64 MiB');
   expect(Buffer.alloc(3 << 20, 'x').equals(await branch.read(sha, 'large'))).toBe(true);
+});
+
+test("the user's git settings reach the repository, and bend no checkout, title or push", async () => {
+  const project = new Project();
+  onTestFinished(() => project.remove());
+  const sha = project.merge({ 'run.sh': 'a\nb\n' }, 'Größe');
+  project.git(
+    '-C',
+    project.origin,
+    '-c',
+    'user.name=A',
+    '-c',
+    'user.email=a@example.com',
+    'tag',
+    '-am',
+    'v1',
+    'v1',
+    sha,
+  );
+  const settings = join(project.root, 'gitconfig');
+  writeFileSync(settings, `[core]\nautocrlf\nignoreStat\n[i18n]\nlogOutputEncoding=latin1\n[push]\nfollowTags\n`);
+  onTestFinished(() => vi.unstubAllEnvs());
+  vi.stubEnv('GIT_CONFIG_GLOBAL', settings);
+  vi.stubEnv('GIT_CONFIG_COUNT', '1');
+  vi.stubEnv('GIT_CONFIG_KEY_0', `url.${project.origin}.insteadOf`);
+  vi.stubEnv('GIT_CONFIG_VALUE_0', join(project.root, 'alias'));
+  const { signal } = new AbortController();
+  const mirror = new Mirror(join(project.root, 'alias'), join(project.root, 'mirrors'));
+  const branch = new Branch(mirror, 'main', String);
+  expect(await branch.fetch(signal, true)).toBe(sha);
+  expect(await branch.log({ to: sha, most: 1 })).toMatchObject([{ title: 'Größe' }]);
+
+  const checkout = new Checkout(mirror, join(project.root, 'work'));
+  const script = join(checkout.tree, 'run.sh');
+  for (const _ of ['fresh', 'used']) {
+    await checkout.reset(sha, signal);
+    expect(readFileSync(script, 'utf8')).toBe('a\nb\n');
+    writeFileSync(script, 'litter');
+  }
+
+  project.git('-C', project.origin, 'tag', '--delete', 'v1');
+  await branch.commitFile({ path: 'file', title: 'Edit', action: 'a', edit: async () => Buffer.from('new') }, signal);
+  expect([project.onBranch('file'), project.git('-C', project.origin, 'tag')]).toEqual(['new', '']);
 });
