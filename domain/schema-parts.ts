@@ -64,6 +64,13 @@ export const pathInRepository = text
   )
   .transform((path) => path.replace(/^(\.\/)+(?=.)/, ''));
 
+/** Globs, of which a file must match one. So an exclusion would match nearly every file. */
+export const globsInRepository = listOf(
+  pathInRepository
+    .refine((glob) => !/^!(?!\()/.test(glob), 'cannot exclude with "!". List only what counts.')
+    .transform((glob) => glob.replace(/\/(\.?\/)+/g, '/').replace(/^\.\/?$|(?<=\/)\.$/, '**')),
+);
+
 /** One of several shapes. Unlike a union, it complains only about the shape that was meant. */
 export const chosen = <T>(choose: (value: unknown) => z.ZodType<T>) =>
   z.unknown().transform((value, context) => {

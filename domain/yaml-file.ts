@@ -3,6 +3,11 @@ import type { z } from 'zod';
 import { InputError, messageOf } from './errors.ts';
 
 const MAX_CHARACTERS = 2 * 1024 * 1024;
+/** What copying from a page brings along, and the parser's own message does not name. */
+const SLIPS: [RegExp, string][] = [
+  [/^[^#\n]*:\u00a0/m, 'a non-breaking space follows the key. Retype it.'],
+  [/^```/m, 'this is a Markdown code fence. Remove it.'],
+];
 type Path = readonly PropertyKey[];
 
 /** A settings file whose every complaint names a line. */
@@ -24,11 +29,10 @@ export class YamlFile {
     });
     const [error] = this.document.errors;
     if (error) {
-      const oddSpace = /^[^#\n]*:\u00a0/m.exec(text);
-      if (oddSpace)
-        throw new InputError(
-          `${name}:${text.slice(0, oddSpace.index).split('\n').length}: a non-breaking space follows the key. Retype it.`,
-        );
+      for (const [sign, slip] of SLIPS) {
+        const at = text.search(sign);
+        if (at >= 0) throw new InputError(`${name}:${text.slice(0, at).split('\n').length}: ${slip}`);
+      }
       const cause = error.code === 'MULTIPLE_DOCS' ? 'a second document starts here' : error.message;
       throw new InputError(`${name}:${this.lines.linePos(error.pos[0]).line}: ${cause}. Correct the YAML there.`);
     }

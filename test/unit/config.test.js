@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { InputError } from '../../domain/errors.ts';
 import { parseConfig } from '../../domain/parse-config.ts';
+import { anyMatches } from '../../policies/judges.ts';
 
 const CONFIG = `autonomy: on-rails
 defaults:
@@ -45,12 +46,22 @@ test.each([
   ['short forms', CONFIG.replace('{ run: npm test }', 'npm test').replace('timeout: 90', 'timeout: 1m 30s')],
 ])('saved with %s, it reads the same', (_, text) => expect(parseConfig(text)).toEqual(parseConfig(CONFIG)));
 
+test.each(['.', './', './mail/', 'mail/.', 'mail//src', 'mail/./src', '!(docs)/**'])(
+  'the path %j has its files',
+  (path) => {
+    const { services } = parseConfig(CONFIG.replace('    autonomy: hitl', `    paths: "${path}"`));
+    expect(anyMatches(['mail/src/a.js'], services.get('mail').paths)).toBe(true);
+  },
+);
+
 describe('a mistake is named with its line', () => {
   test.each([
     ['autonomy: on-rails', 'autonomy: always', /:1: autonomy is "always". Use one of: hitl, on-rails, afk/],
     ['  ci: {', '  cl: {', /:4: defaults.cl is not a known key. Use: .*ci/],
     ['  ci: { run: npm test }\n', '', /ci is missing/],
     ['    autonomy: hitl', '    paths: 7', /:14: services.mail.paths must be a list/],
+    ['    autonomy: hitl', '    paths: [mail, "!mail/docs"]', /:14: services.mail.paths\[1\] cannot exclude/],
+    ['autonomy: on-rails', '```yaml\nautonomy: on-rails', /:1: this is a Markdown code fence/],
     ['timeout: 90', 'timeout: soon', /:8: defaults.environments\[0\].target.timeout must be a time/],
     ['name: live', 'name: staging', /:9: .* is used twice/],
     [':{sha:7}', ':latest', /:5: defaults.image must contain \{sha\}/],
