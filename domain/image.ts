@@ -47,3 +47,17 @@ function splitHost(repository: string): { host?: string; path: string } {
   const isHost = first === 'localhost' || /[.:A-Z]/.test(first);
   return isHost ? { host: first, path: repository.slice(slash + 1) } : { path: repository };
 }
+
+/** The commit in a bare sha, or in the tag of an image reference. */
+export function commitIn(printed: string): string | undefined {
+  const tag =
+    printed
+      .replace(/^["']|["']$/g, '')
+      .replace(/@sha256:\w+$/, '')
+      .split(':')
+      .at(-1) ?? '';
+  return tag
+    .toLowerCase()
+    .match(/(?<![0-9a-f])[0-9a-f]{7,40}(?![0-9a-f])/g)
+    ?.at(-1);
+}

@@ -3,9 +3,10 @@ import { dirname, join } from 'node:path';
 import type { ActionsTarget, CommandTarget, EnvironmentConfig, ServiceConfig } from '../../domain/config.ts';
 import type { ActionContext } from '../../domain/context.ts';
 import { short } from '../../domain/text.ts';
-import { lastLine, type Place, type Shell } from '../commands/shell.ts';
+import type { Place, Shell } from '../commands/shell.ts';
 import { variablesFor } from '../commands/variables.ts';
 import type { Manifest } from '../manifest/manifest.ts';
+import { answerIn } from './printed-version.ts';
 import { DEPLOY_MS, QUICK_MS, type Script, type Target } from './target.ts';
 
 export interface Surroundings {
@@ -44,7 +45,7 @@ export const versionCommand =
       { ...job, role: 'version', reuse: target.setup && `${context.id} ${around.environment.name}` },
       context,
     );
-    if (exit.ok) return { printed: lastLine(exit.stdout) };
+    if (exit.ok) return answerIn(exit.stdout, around.shell.secrets.redact);
     if (!CANNOT_START.includes(exit.code ?? 0)) return { down: `\`version\` ${exit.says}` };
     const remedy = 'If the script is newer than that, run `belay adopt`';
     return { down: `\`version\` ${exit.says} in a checkout of ${short(scriptsFrom)}. ${remedy}`, hopeless: true };

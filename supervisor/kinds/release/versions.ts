@@ -1,6 +1,7 @@
 import { imageFor } from '../../../domain/config.ts';
 import type { ActionContext } from '../../../domain/context.ts';
 import type { Event } from '../../../domain/events.ts';
+import { commitIn } from '../../../domain/image.ts';
 import type { Finding } from '../../../domain/run.ts';
 import { environmentState, hasDrifted, type State, serviceState } from '../../../domain/state.ts';
 import { clip, short } from '../../../domain/text.ts';
@@ -10,20 +11,6 @@ import type { Site, World } from './world.ts';
 export type Reading =
   | { running: string | null; known: boolean; scriptsFrom: string; down?: undefined }
   | { running?: undefined; down: string; hopeless?: boolean };
-
-/** The commit in a bare sha, or in the tag of an image reference. */
-function commitIn(printed: string): string | undefined {
-  const tag =
-    printed
-      .replace(/^["']|["']$/g, '')
-      .replace(/@sha256:\w+$/, '')
-      .split(':')
-      .at(-1) ?? '';
-  return tag
-    .toLowerCase()
-    .match(/(?<![0-9a-f])[0-9a-f]{7,40}(?![0-9a-f])/g)
-    ?.at(-1);
-}
 
 /** `likely` are commits that save asking git. */
 export async function readVersion(
