@@ -251,3 +251,7 @@ export const commandsOf = ({ ci, environments }: Pick<ServiceConfig, 'ci' | 'env
     ['env' in target ? target : [], smoke ?? [], canary?.counts ?? []].flat(),
   ),
 ];
+
+export const imagesOf = ({ environments }: ServiceConfig, sha: string): string[] => [
+  ...new Set(environments.flatMap(({ image }) => (image ? imageFor(image, sha) : []))),
+];

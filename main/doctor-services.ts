@@ -1,13 +1,15 @@
 // What `belay doctor` looks at for each service. A check returns what it found, or throws what to do about it.
 import { join } from 'node:path';
 import { execa } from 'execa';
+import { askFor, type Registry } from '../activities/checks/registry.ts';
 import type { Forge } from '../activities/forges/forge.ts';
 import { findProgram } from '../activities/process/programs.ts';
-import { commandsOf, type ServiceConfig } from '../domain/config.ts';
+import { commandsOf, imagesOf, type ServiceConfig } from '../domain/config.ts';
 import { looking } from '../domain/context.ts';
 import { remembered } from '../domain/serial.ts';
 import { short, some } from '../domain/text.ts';
 import { linesOf } from '../policies/judges.ts';
+import { affects } from '../supervisor/inbound/merges.ts';
 import { commitAt } from '../supervisor/inbound/releases.ts';
 import { describe, readVersion } from '../supervisor/kinds/release/versions.ts';
 import type { Site } from '../supervisor/kinds/release/world.ts';
@@ -18,16 +20,17 @@ export type Check = (what: string, look: (signal: AbortSignal) => Promise<string
 /** Services share repositories and scripts, so each is looked up once. */
 export class ServiceChecks {
   private readonly tips = new Map<string, Promise<string>>();
+  private readonly files = new Map<string, Promise<string[]>>();
   private readonly programs = new Map<string, Promise<void>>();
 
   async run(service: ServiceConfig, world: RealWorld, check: Check): Promise<void> {
-    const { name, repository } = service;
-    const { forge } = world;
-    const fetched = async (signal: AbortSignal) => `${repository.branch} is at ${short(await this.tip(world, signal))}`;
-    if (!(await check(`${name}: repository`, fetched))) return;
+    const { name } = service;
+    const { forge, registry } = world;
+    if (!(await check(`${name}: repository`, (signal) => this.repository(service, world, signal)))) return;
     const sha = await this.tip(world);
     await check(`${name}: commands`, (signal) => this.commands(service, world, sha, signal));
     if (forge) await check(`${name}: forge`, (signal) => checkForge(service, world, forge, sha, signal));
+    if (registry) await check(`${name}: registry`, (signal) => checkRegistry(registry, imagesOf(service, sha), signal));
     for (const site of world.sites)
       await check(`${name}: ${site.config.name}`, (signal) => checkSite(world, site, sha, signal));
   }
@@ -37,6 +40,15 @@ export class ServiceChecks {
       const head = await source.fetch(signal);
       return (await commitAt(source))?.sha ?? head;
     });
+  }
+
+  private async repository(service: ServiceConfig, world: RealWorld, signal: AbortSignal): Promise<string> {
+    const sha = await this.tip(world, signal);
+    const found = `${service.repository.branch} is at ${short(sha)}`;
+    if (!service.paths) return found;
+    const files = await remembered(this.files, sha, () => world.source.changedFiles(undefined, sha, signal));
+    // It is no failure, since the service's first files may be yet to come.
+    return affects(files, service) ? found : `${found}, but no file there matches \`paths\`. Check their spelling`;
   }
 
   private async commands(service: ServiceConfig, world: RealWorld, sha: string, signal: AbortSignal): Promise<string> {
@@ -89,6 +101,17 @@ async function checkForge(
   throw new Error(
     `${short(sha)} has no check named ${some(absent)}. It has: ${some(names, 10) || 'none'}. Correct ci.checks`,
   );
+}
+
+/** The branch's newest commit need not have an image, so only a refusal is a failure. */
+async function checkRegistry(registry: Registry, images: string[], signal: AbortSignal): Promise<string> {
+  const absent: string[] = [];
+  for (const image of images) {
+    const status = await askFor(image, registry, signal);
+    if (status === 404) absent.push(image);
+    else if (status !== 200) throw new Error(`it answers ${status} for ${image}. Check its url, username and password`);
+  }
+  return absent.length > 0 ? `it answers, and has no ${some(absent)} yet` : `it has ${some(images)}`;
 }
 
 async function checkSite(world: RealWorld, site: Site, sha: string, signal: AbortSignal): Promise<string> {

@@ -1,7 +1,6 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Shell } from '../activities/commands/shell.ts';
 import type { Models } from '../activities/models/model.ts';
 import { rolesOf } from '../domain/config-models.ts';
 import { messageOf } from '../domain/errors.ts';
@@ -20,14 +19,7 @@ import { findTemporal } from './temporal-program.ts';
 
 const CHECK_MS = 45_000;
 const SIDE_BY_SIDE = 4;
-const FLEET = 20;
 const OLDEST_POSTGRES = 14;
-
-/** Seeing that a large checkout is clean costs far more than a `version` does, and a fleet has hundreds to run. */
-class SharingShell extends Shell {
-  override run: Shell['run'] = (job, context, read) =>
-    super.run({ ...job, reuse: job.command.setup ? undefined : 'doctor' }, context, read);
-}
 
 /** Checks the config and every connection. It works in a scratch folder, so it may run beside `belay up`. */
 export async function doctor(folder: string, report: (line: string) => void): Promise<Diagnosis[]> {
@@ -53,12 +45,7 @@ export async function doctor(folder: string, report: (line: string) => void): Pr
 
   const stateDir = mkdtempSync(join(tmpdir(), 'belay-doctor-'));
   try {
-    const worlds = realWorlds(
-      { ...real, stateDir },
-      credentials,
-      { run: (launch) => sandbox.run(launch) },
-      config.services.size > FLEET ? SharingShell : Shell,
-    );
+    const worlds = realWorlds({ ...real, stateDir }, credentials, { run: (launch) => sandbox.run(launch) });
     const sandbox = await openInstallationSandbox(real, credentials.inConfig);
     await check('isolation', async () =>
       sandbox.isolation.is === 'none' ? `none, so the level stays below afk. ${sandbox.isolation.why}` : 'namespaces',

@@ -2,7 +2,7 @@ import { join, resolve } from 'node:path';
 import { commandCi, commandSmoke } from '../activities/checks/command.ts';
 import { endpointsAt } from '../activities/checks/endpoints.ts';
 import { forgeCi } from '../activities/checks/forge.ts';
-import { untilPushed } from '../activities/checks/registry.ts';
+import { type Registry, untilPushed } from '../activities/checks/registry.ts';
 import { Shell } from '../activities/commands/shell.ts';
 import type { Forge } from '../activities/forges/forge.ts';
 import { Branch } from '../activities/git/branch.ts';
@@ -13,7 +13,7 @@ import { commandMetrics } from '../activities/metrics/command.ts';
 import { prometheusMetrics } from '../activities/metrics/prometheus.ts';
 import type { Sandbox } from '../activities/process/sandbox.ts';
 import type { Surroundings } from '../activities/targets/command.ts';
-import { imageFor, type RepositoryConfig, type ServiceConfig } from '../domain/config.ts';
+import { imagesOf, type RepositoryConfig, type ServiceConfig } from '../domain/config.ts';
 import { ownerAndName } from '../domain/config-services.ts';
 import { remembered } from '../domain/serial.ts';
 import type { Site, World } from '../supervisor/kinds/release/world.ts';
@@ -28,13 +28,13 @@ export type RealWorld = World & {
   mirror: Mirror;
   connection?: Connection;
   manifestForges: Map<string, Forge>;
+  registry?: Registry;
 };
 
 export function realWorlds(
   { folder, stateDir, config }: Installation,
   credentials: Credentials,
   sandbox: Pick<Sandbox, 'run'>,
-  ShellKind = Shell,
 ): Map<string, RealWorld> {
   const { secrets } = credentials;
   const mirrors = new Map<string, Mirror>();
@@ -66,7 +66,7 @@ export function realWorlds(
     const shell = remembered(
       shells,
       mirror,
-      () => new ShellKind(mirror, join(stateDir, 'work', mirror.id), sandbox, secrets),
+      () => new Shell(mirror, join(stateDir, 'work', mirror.id), sandbox, secrets),
     );
 
     const manifestForges = new Map<string, Forge>();
@@ -102,14 +102,11 @@ export function realWorlds(
       'checks' in ci
         ? forgeCi((connection as Connection).forge, (connection as Connection).news, ci)
         : commandCi(shell, service, ci);
-    const { registry } = service;
-    const login = registry && {
-      username: registry.username && credentials.expand(registry.username, name),
-      password: registry.password && credentials.secret(registry.password, name),
+    const registry = service.registry && {
+      ...service.registry,
+      username: service.registry.username && credentials.expand(service.registry.username, name),
+      password: service.registry.password && credentials.secret(service.registry.password, name),
     };
-    const imagesOf = (sha: string) => [
-      ...new Set(service.environments.flatMap(({ image }) => (image ? imageFor(image, sha) : []))),
-    ];
     return {
       source,
       sites,
@@ -117,8 +114,9 @@ export function realWorlds(
       mirror: source.mirror,
       forge: connection?.forge,
       manifestForges,
+      registry,
       models: modelsOf(service, credentials),
-      ci: registry ? untilPushed(checks, { ...registry, ...login }, imagesOf) : checks,
+      ci: registry ? untilPushed(checks, registry, (sha) => imagesOf(service, sha)) : checks,
       pushRevert: (revert, signal) => pushRevert(source, revert, signal),
       redact: secrets.redact,
     };

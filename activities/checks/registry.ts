@@ -22,12 +22,12 @@ const MANIFESTS = [
 ];
 const accept = MANIFESTS.map((type) => `application/vnd.${type}+json`).join(', ');
 
-/** What stands in the way, if anything. */
-async function lookFor(
+/** The status with which the registry answers for the image. */
+export async function askFor(
   image: string,
   { url, username, password }: Registry,
   signal: AbortSignal,
-): Promise<string | undefined> {
+): Promise<number> {
   const { repository = '', tag } = parseImage(image) ?? {};
   const path = repository.replace(/^([^/]*[.:][^/]*|localhost)\//, '');
   const login = password === undefined ? undefined : basic(username ?? '', password);
@@ -36,6 +36,8 @@ async function lookFor(
       method: 'HEAD',
       headers: { accept, ...(authorization && { authorization }) },
       signal,
+    }).catch((error) => {
+      throw new Error(messageOf(error.cause ?? error));
     });
 
   let response = await ask(login);
@@ -49,7 +51,7 @@ async function lookFor(
     );
     response = await ask(`Bearer ${token ?? access_token}`);
   }
-  return response.ok ? undefined : `the registry answers ${response.status}`;
+  return response.status;
 }
 
 /** CI is not done until its images exist. */
@@ -58,7 +60,11 @@ export const untilPushed = (ci: Ci, registry: Registry, imagesOf: (sha: string) 
     const { signal } = context;
     const result = await ci.check(sha, context);
     for (const image of result.ok ? imagesOf(sha) : []) {
-      const look = () => within(ASK_MS, signal, (asking) => lookFor(image, registry, asking)).catch(messageOf);
+      const look = () =>
+        within(ASK_MS, signal, (asking) => askFor(image, registry, asking)).then(
+          (status) => status !== 200 && `the registry answers ${status}`,
+          messageOf,
+        );
       const lacking = await lookUntil(registry.timeout, signal, look, (seen) => !seen);
       signal.throwIfAborted();
       if (lacking)

@@ -164,15 +164,35 @@ describeWithTemporal('init and doctor', () => {
     });
   });
 
-  test('doctor checks each service of a fleet, and finds a script that cannot be started', async () => {
+  test('doctor checks each service of a fleet in a clean checkout, with its scripts, paths and registry', async () => {
+    const registry = await serve(({ url, headers }) => {
+      if (headers.authorization !== `Basic ${btoa('robot:a-password')}`) return [401, ''];
+      return [url.pathname.includes('/service1/') ? 200 : 404, ''];
+    });
+    onTestFinished(registry.close);
+    const signedIn = (password) => ({ registry: { url: registry.url, username: 'robot', password } });
     const names = namesOf(21);
-    const settings = fleetSettings(names, { services: { service7: { ci: './check' } } });
-    const project = stock(scratchProject({ settings, files: { check: 'true' } }), names);
+    const services = {
+      service1: signedIn('a-password'),
+      service2: signedIn('a-password'),
+      service3: signedIn('an-old-password'),
+      service7: { ci: './check' },
+    };
+    const settings = fleetSettings(names, { services, version: 'mkdir litter || exit 9' });
+    const project = stock(scratchProject({ settings, files: { check: 'true', 'services/service1/app': '' } }), names);
     project.setRunning('service20.production', 'v2');
-    expect((await project.json('doctor')).filter(({ ok }) => !ok)).toMatchObject([
+    const found = await project.json('doctor');
+    expect(found.filter(({ ok }) => !ok)).toMatchObject([
+      { what: 'service3: registry', says: expect.stringContaining('it answers 401') },
       { what: 'service7: commands', says: expect.stringContaining('not executable') },
       { what: 'service20: production', says: expect.stringContaining('"v2"') },
     ]);
+    expect(Object.fromEntries(found.map(({ what, says }) => [what, says]))).toMatchObject({
+      'service1: repository': expect.stringMatching(/^main is at \w+$/),
+      'service1: registry': expect.stringMatching(/^it has .*service1:/),
+      'service2: repository': expect.stringContaining('no file there matches `paths`'),
+      'service2: registry': expect.stringMatching(/has no .*service2:\w+ yet$/),
+    });
   });
 
   test('an install whose SQLite cannot be loaded says how to mend it', async () => {
