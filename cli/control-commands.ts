@@ -3,7 +3,7 @@ import { InputError } from '../domain/errors.ts';
 import type { Scope } from '../domain/state.ts';
 import { count, short } from '../domain/text.ts';
 import { type HaltReport, type RunView, UNRECORDED_HALT } from '../domain/views.ts';
-import { post } from './client.ts';
+import { orOffline, post } from './client.ts';
 import { outcomesOf } from './follow.ts';
 import { type Flags, progress, result } from './output.ts';
 import * as render from './render.ts';
@@ -26,23 +26,41 @@ function scopeOf(run: string | undefined, { service, all }: Options): Scope {
 const scoped = (command: Command) =>
   command.option('--service <name>', 'every run of this service').option('--all', 'everything');
 
+async function halt(scope: Scope, options: Options): Promise<void> {
+  const { restore, reason } = options;
+  const report = await post<HaltReport>('/halt', { scope, restore, reason });
+  progress(
+    `Halted in ${report.stoppedInMs.toFixed(0)} ms: ${count(report.runs.length, 'run')} stopped, and no process is left.`,
+  );
+  if (!report.recorded) throw new Error(UNRECORDED_HALT);
+  const runs = await outcomesOf(report.runs.length === 0 && 'run' in scope ? [scope.run] : report.runs);
+  result(options, { ...report, runs }, () =>
+    runs.length > 0 ? render.outcomes(runs) : 'Nothing was running. Nothing will start until `belay resume`.',
+  );
+  if (report.runs.length > 0 && runs.some(({ status }) => status === 'rollback-failed')) process.exitCode = 1;
+}
+
 export function addControlCommands(program: Command): void {
   scoped(program.command('halt [run]'))
     .description('kill what is running, and start nothing until resumed')
     .option('--restore', 'also put each environment back on its verified version')
     .option('--reason <text>', 'record why')
     .action(async (run: string | undefined, options: Options) => {
-      const { restore, reason } = options;
-      const halt = await post<HaltReport>('/halt', { scope: scopeOf(run, options), restore, reason });
-      progress(
-        `Halted in ${halt.stoppedInMs.toFixed(0)} ms: ${count(halt.runs.length, 'run')} stopped, and no process is left.`,
-      );
-      if (!halt.recorded) throw new Error(UNRECORDED_HALT);
-      const runs = await outcomesOf(halt.runs.length === 0 && run ? [run] : halt.runs);
-      result(options, { ...halt, runs }, () =>
-        runs.length > 0 ? render.outcomes(runs) : 'Nothing was running. Nothing will start until `belay resume`.',
-      );
-      if (halt.runs.length > 0 && runs.some(({ status }) => status === 'rollback-failed')) process.exitCode = 1;
+      const scope = scopeOf(run, options);
+      await orOffline(halt(scope, options), async ({ haltOffline }, folder) => {
+        if (options.restore)
+          throw new Error(
+            'Belay is not running, so it cannot restore. Halt without --restore, start it, and halt again.',
+          );
+        const { recorded, stoppedInMs } = await haltOffline(folder, scope, options.reason, progress);
+        if (!recorded) throw new Error('The halt could not be recorded.');
+        result(
+          options,
+          { stoppedInMs, recorded, runs: [] },
+          () =>
+            'Belay is not running. The halt is recorded: its next start withdraws any canary, and reports what is where.',
+        );
+      });
     });
 
   scoped(program.command('resume [run]'))

@@ -5,13 +5,19 @@ import { join } from 'node:path';
 import { commandsOf } from '../domain/config.ts';
 import { InputError, messageOf } from '../domain/errors.ts';
 import { type EvalOptions, type EvalReport, isTrial } from '../domain/evals.ts';
-import type { Audit } from '../domain/views.ts';
+import { serviceNamed } from '../domain/parse-config.ts';
+import type { Scope } from '../domain/state.ts';
+import type { Audit, HaltReport } from '../domain/views.ts';
+import { Flights } from '../supervisor/gate/flights.ts';
+import { Halts } from '../supervisor/halt/halts.ts';
+import { runNamed } from '../supervisor/inbound/releases.ts';
 import { audit } from '../supervisor/ledger/audit.ts';
 import { ledgerFile } from '../supervisor/ledger/sqlite.ts';
 import { Credentials } from './credentials.ts';
 import { evaluate } from './evaluation.ts';
 import { type Installation, prepareFolder, readInstallation } from './installation.ts';
 import { modelsOf } from './models.ts';
+import { ownerName } from './serve.ts';
 import { openInstallationLedger, openInstallationSandbox, openTemporal, Teardown } from './surroundings.ts';
 
 const NO_WAITING = {
@@ -76,11 +82,33 @@ export async function evaluateOffline(folder: string, options: EvalOptions, repo
   return evaluateAlone(installation, options, report, options.from !== undefined || !isTrial(options));
 }
 
-export async function auditOffline(folder: string): Promise<Audit> {
+/** Opening a ledger that is not there would create one. */
+function withLedger(folder: string): Installation {
   const installation = readInstallation(folder);
-  if (!installation.config.ledger && !existsSync(ledgerFile(installation.stateDir))) {
-    throw new InputError(`There is no ledger in ${folder}. Run this where \`belay up\` runs.`);
-  }
-  const ledger = await openIdleLedger(installation, { evenIfDamaged: true });
+  if (installation.config.ledger || existsSync(ledgerFile(installation.stateDir))) return installation;
+  throw new InputError(`There is no ledger in ${folder}. Run this where \`belay up\` runs.`);
+}
+
+export async function auditOffline(folder: string): Promise<Audit> {
+  const ledger = await openIdleLedger(withLedger(folder), { evenIfDamaged: true });
   return audit(ledger).finally(() => ledger.close());
+}
+
+/** A start takes up the open runs at once, so there would be no moment after it in which to halt them. */
+export async function haltOffline(
+  folder: string,
+  scope: Scope,
+  reason: string | undefined,
+  report: Report,
+): Promise<HaltReport> {
+  const installation = withLedger(folder);
+  const ledger = await openIdleLedger(installation);
+  try {
+    if ('service' in scope) serviceNamed(installation.config, scope.service);
+    if ('run' in scope) await runNamed({ ledger }, scope.run);
+    const halts = new Halts(ledger, new Flights(), ({ text }) => report(text));
+    return await halts.halt({ scope, reason, by: ownerName() });
+  } finally {
+    await ledger.close();
+  }
 }

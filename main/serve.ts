@@ -17,7 +17,7 @@ export function ownerToken(stateDir: string): { name: string; token: string } {
   return { name: ownerName(), token: readFileSync(file, 'utf8').trim() };
 }
 
-function ownerName(): string {
+export function ownerName(): string {
   try {
     return userInfo().username;
   } catch {

@@ -172,6 +172,23 @@ describeWithTemporal('SIGKILL in mid-deploy', () => {
     await expectReleasedOnce(project, sha);
   });
 
+  test('of the supervisor: a halt given before its next start keeps the deploy from being done again', async () => {
+    const { project, deploy, sha } = await deployingToProduction();
+    await project.down('SIGKILL');
+    deploy.go();
+    expect(await project.belay('halt', '--service', 'shpo')).toMatchObject({ code: 2 });
+    expect(await project.belay('halt', '--all', '--restore')).toMatchObject({ code: 1 });
+    expect(await project.json('halt', '--all')).toMatchObject({ recorded: true });
+    await project.up();
+    expect(await project.ended(sha)).toMatchObject({
+      status: 'halted',
+      reason: expect.stringContaining('production runs'),
+    });
+    expect(project.deploys()).toEqual([`staging ${sha}`]);
+    await project.api('/resume', { scope: { all: true } });
+    await expectReleasedOnce(project, sha);
+  });
+
   test('of the supervisor, after the deploy took effect: it is not done again', async () => {
     const { project, deploy, sha } = await deployingToProduction('echo "$BELAY_SHA" > "$W/production"');
     await project.down('SIGKILL');
