@@ -44,7 +44,8 @@ export class Branch implements Source {
   }
 
   resolve(ref: string, signal?: AbortSignal): Promise<string | undefined> {
-    const revision = `${ref.replace(/^(HEAD|@)(?=$|[~^])/, this.ref)}^{commit}`;
+    // People name a branch as their clone does.
+    const revision = `${ref.replace(/^origin\//, '').replace(/^(HEAD|@)(?=$|[~^])/, this.ref)}^{commit}`;
     return orNothing(this.mirror.text(['rev-parse', '--quiet', '--verify', '--end-of-options', revision], { signal }));
   }
 

@@ -48,6 +48,23 @@ test.each(['origin', 'clone'])('each move of a local branch is seen, packed or n
   }
 });
 
+test('a branch is found by the names that a clone has for it', async () => {
+  const project = new Project();
+  onTestFinished(() => project.remove());
+  const sha = project.merge();
+  const branch = new Branch(new Mirror(project.origin, join(project.root, 'mirrors')), 'main', String);
+  await branch.fetch();
+  const refs = ['main', 'HEAD', 'origin/main', 'origin/HEAD', 'origin/main~1', 'origin/mian'];
+  expect(await Promise.all(refs.map((ref) => branch.resolve(ref)))).toEqual([
+    sha,
+    sha,
+    sha,
+    sha,
+    project.first,
+    undefined,
+  ]);
+});
+
 test('a file past the limit is refused before it is all read, and the next is read whole', async () => {
   const project = new Project({ files: { huge: Buffer.alloc(65 << 20), large: Buffer.alloc(3 << 20, 'x') } });
   onTestFinished(() => project.remove());
