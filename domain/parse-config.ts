@@ -68,6 +68,9 @@ function parseService(file: YamlFile, name: string, written: unknown) {
   if (service.forge && !service.forge.repository && !ownerAndName(service.repository.url)) {
     throw file.complaint(['forge'], 'cannot tell the repository from its url. Add `repository: owner/name`.', roots);
   }
+  if (service.registry && !service.image) {
+    throw file.complaint(['registry'], 'needs an image to wait for. Add `image` to the service.', roots);
+  }
   const watching = service.environments.reduce(
     (ms, { watch, canary }) => ms + (watch?.for ?? 0) + (canary?.deadline ?? 0),
     0,

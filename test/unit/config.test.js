@@ -65,6 +65,7 @@ describe('a mistake is named with its line', () => {
     ['timeout: 90', 'timeout: soon', /:8: defaults.environments\[0\].target.timeout must be a time/],
     ['name: live', 'name: staging', /:9: .* is used twice/],
     [':{sha:7}', ':latest', /:5: defaults.image must contain \{sha\}/],
+    [/ {2}image: .*/, '  registry: http://127.0.0.1:1', /:5: defaults.registry needs an image/],
     ['  shop:', '  "shop; rm -rf":', /:12: .*Rename it/],
     ['run: npm test', 'run: npm test, cwd: ../..', /:4: .*inside the repository/],
     ['run: npm test', 'run: npm test, env: [A=1]', /:4: .*without its value/],
