@@ -37,11 +37,14 @@ function serverIn(folder: string | undefined): { url: string; token: string } | 
 
 function findServer(): { url: string; token: string } {
   const { BELAY_SERVER: url, BELAY_TOKEN: token } = process.env;
+  // No header can carry it, and the error would read as if Belay were down.
+  if (token && /[^!-~]/.test(token.trim()))
+    throw new InputError('BELAY_TOKEN has a space, a curly quote or the like in it. Copy the token alone.');
   if (url) {
     if (!URL.canParse(url) || !/^https?:/.test(url))
       throw new InputError(`BELAY_SERVER is "${url}". Set it to an http or https URL.`);
     if (!token) throw new InputError('BELAY_SERVER is set and BELAY_TOKEN is not. Set it to your token.');
-    return { url, token };
+    return { url: url.trim(), token };
   }
   const folder = installationFolder();
   if (!hasConfig(folder)) {

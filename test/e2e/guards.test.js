@@ -59,7 +59,10 @@ describeWithTemporal('what commands and callers cannot do', () => {
     const elsewhere = scratchProject({
       env: { BELAY_SERVER: project.url, BELAY_TOKEN: readFileSync(join(project.folder, '.belay/token'), 'utf8') },
     });
+    elsewhere.env.BELAY_SERVER += ' ';
     expect(await elsewhere.json('status')).toMatchObject([{ halt: null }]);
+    elsewhere.env.BELAY_TOKEN = '“abc”';
+    expect(await elsewhere.belay('status')).toMatchObject({ code: 2, stderr: expect.stringContaining('BELAY_TOKEN') });
   });
 
   test('a message waits for a webhook that is down, across a restart', async () => {
