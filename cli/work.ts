@@ -1,4 +1,5 @@
 // `belay work`: starts a coding run, in a supervisor of its own if none is running, and follows it to its end.
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type BoardView, stageWord } from '../domain/board.ts';
 import { InputError } from '../domain/errors.ts';
@@ -35,10 +36,11 @@ export async function work(path: string | undefined, options: WorkOptions): Prom
 }
 
 async function startSupervisor(copy: WorkingCopy): Promise<() => Promise<void>> {
-  const [{ up }, { Teardown }, { codingFolder }] = await Promise.all([
+  const [{ up }, { Teardown }, { codingFolder }, { discardCached }] = await Promise.all([
     import('../main/up.ts'),
     import('../main/surroundings.ts'),
     import('../main/coding-folder.ts'),
+    import('../main/coding-checkouts.ts'),
   ]);
   const teardown = new Teardown();
   // The story says whatever concerns a run.
@@ -46,12 +48,15 @@ async function startSupervisor(copy: WorkingCopy): Promise<() => Promise<void>> 
   try {
     const { folder, hidden } = codingFolder(installationFolder(), copy);
     await up(folder, { host: '127.0.0.1', port: 0 }, report, teardown, hidden);
+    return async () => {
+      await teardown.run();
+      await discardCached(join(folder, '.belay', 'coding'));
+    };
   } catch (error) {
     await teardown.run();
     setImmediate(() => process.exit());
     throw error;
   }
-  return () => teardown.run();
 }
 
 /** Another `belay work` may have joined this supervisor. */

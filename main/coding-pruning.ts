@@ -1,23 +1,22 @@
 // What coding runs leave in the state folder.
-import { existsSync, renameSync, statSync } from 'node:fs';
-import { readdir, rm, writeFile } from 'node:fs/promises';
+import { existsSync, statSync } from 'node:fs';
+import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { removeCheckout } from '../activities/git/checkout.ts';
 import type { Board } from '../domain/board.ts';
 import { CODING } from '../domain/standing.ts';
 import { openRunsOf } from '../domain/state.ts';
 import { DAY_MS } from '../domain/text.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
+import { below, checkoutsFor, discard } from './coding-checkouts.ts';
 
 type Parts = Pick<Supervisor, 'config' | 'ledger' | 'workshopAt'>;
 
-const below = async (folder: string) => (await readdir(folder).catch(() => [])).map((name) => join(folder, name));
 const daysSince = (path: string) => (Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0)) / DAY_MS;
 
 export async function pruneCoding(folder: string, parts: Parts, signal: AbortSignal): Promise<void> {
   const repos = join(folder, 'repos');
   await pruneCheckouts(
-    (await below(folder)).filter((place) => place !== repos),
+    (await below(checkoutsFor(folder))).filter((place) => place !== repos),
     parts,
   );
   await pruneMirrors(await below(repos), parts, signal);
@@ -28,11 +27,7 @@ async function pruneCheckouts(places: string[], { ledger }: Parts): Promise<void
   const roles = (await Promise.all(places.map(below))).flat();
   for (const checkout of (await Promise.all(roles.map(below))).flat()) {
     if (openRunsOf(ledger, CODING).length > 0) return;
-    if (daysSince(checkout) < 1) continue;
-    // Out of the way at once, since a run may start at any moment.
-    const gone = `${checkout}-${Date.now()}`;
-    renameSync(checkout, gone);
-    await removeCheckout(gone);
+    if (daysSince(checkout) >= 1) await discard(checkout);
   }
 }
 

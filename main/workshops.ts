@@ -1,4 +1,5 @@
 // The real world of coding runs. Loaded when the first one needs it.
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { pullRequestCi } from '../activities/checks/pull-request.ts';
 import { GitBranches } from '../activities/coding/branches.ts';
@@ -12,6 +13,7 @@ import { Shell } from '../activities/commands/shell.ts';
 import { Mirror } from '../activities/git/mirror.ts';
 import type { Origin } from '../domain/board.ts';
 import { InputError } from '../domain/errors.ts';
+import { checkoutsFor } from './coding-checkouts.ts';
 import { caveatsOf, confinementOf, installedCli, modelFor, type Surroundings } from './coding-settings.ts';
 import type { RealWorld } from './real-world.ts';
 
@@ -29,7 +31,9 @@ export function openWorkshop(parts: WorkshopParts, origin: Origin): Workshop {
   const mirror = 'path' in origin ? new Mirror(origin.path, repos) : world?.mirror.copyIn(repos);
   if (!mirror) throw new InputError('belay.yaml no longer has the service that this work is for');
   const drafts = new GitDrafts(mirror);
-  const place = join(stateDir, 'coding', `${mirror.id}${'service' in origin ? `-${origin.service}` : ''}`);
+  const checkouts = checkoutsFor(join(stateDir, 'coding'));
+  mkdirSync(checkouts, { recursive: true, mode: 0o700 });
+  const place = join(checkouts, `${mirror.id}${'service' in origin ? `-${origin.service}` : ''}`);
   const shellFor = (role: string) => new Shell(drafts, join(place, role), sandbox, credentials.secrets);
   const isolated = sandbox.isolation.is !== 'none';
   const bench: Bench = { shell: shellFor('agents'), drafts, isolated, modelFor: (...of) => modelFor(parts, ...of) };

@@ -15,7 +15,7 @@ describeWithSandbox('belay work, with no belay.yaml and no belay up', () => {
     const project = scratchProject();
     project.folder = project.clone;
     const nap = `[ -f ${project.inWorld('go')} ] || sleep 4322`;
-    const backlog = `# Shop\n\n- [x] Old\n- [ ] A-1: Add "a" $(touch injected)\n  % if ${REPAIRING}; then ${nap}; cat ${join(project.clone, '.env')} > a; true; fi\n`;
+    const backlog = `# Shop\n\n- [x] Old\n- [ ] A-1: Add "a" $(touch injected)\n  % if ${REPAIRING}; then ${nap}; cat ${join(project.clone, '.env')} > a; pwd > where; fi\n`;
     writeFileSync(join(project.clone, 'TODO.md'), backlog);
     writeFileSync(join(project.clone, 'ci.sh'), 'an edit that is not committed');
     writeFileSync(join(project.clone, '.env'), 'KEY=a-secret');
@@ -49,9 +49,12 @@ describeWithSandbox('belay work, with no belay.yaml and no belay up', () => {
       tasks: [{ id: 'old' }, { id: 'A-1', failures: 1 }],
     });
     expect(project.git('log', '--format=%s', 'HEAD..belay/todo')).toBe('A-1: Add "a" $(touch injected)');
-    expect(project.git('diff', '--name-only', 'HEAD', 'belay/todo')).toBe('a\nbelay-progress.md');
+    expect(project.git('diff', '--name-only', 'HEAD', 'belay/todo')).toBe('a\nbelay-progress.md\nwhere');
     expect(project.git('status', '--porcelain', '--branch', '--ignored')).toBe(before);
     expect(project.git('show', 'belay/todo:a')).toBe('');
+    const checkout = project.git('show', 'belay/todo:where');
+    expect(checkout.split('/')).not.toContain('.git');
+    expect(existsSync(checkout)).toBe(false);
     expect(existsSync(server)).toBe(false);
   });
 });
