@@ -3,9 +3,9 @@ import { realpathSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
 import { nameOf, readBacklog } from '../activities/backlog/backlog.ts';
 import { readText } from '../activities/backlog/text.ts';
-import { slug } from '../domain/board.ts';
 import { CodingModel, Method } from '../domain/config-coding.ts';
 import { InputError } from '../domain/errors.ts';
+import { distinctSlug } from '../domain/tasks.ts';
 import type { WorkRequest } from '../domain/work-request.ts';
 import { testCommand } from '../main/repository-clues.ts';
 import { askGit, type WorkingCopy } from '../main/working-copy.ts';
@@ -79,7 +79,7 @@ export function requestOf(path: string | undefined, options: WorkOptions, copy: 
   return {
     backlog: { ...read, spec },
     from: originOf(options, copy),
-    branch: options.branch ?? branch ?? slug(nameOf(first)),
+    branch: options.branch ?? branch ?? distinctSlug(nameOf(first)),
     sources: sources.filter((file) => file && !file.startsWith('../')),
     method: accepted(Method, method) ?? {},
     guess: copy && !options.service ? testCommand(copy.root) : undefined,

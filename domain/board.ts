@@ -154,6 +154,8 @@ export const boardOf = (state: State, id: string | undefined): Board => state.ge
 /** Fit for the name of a run or a branch. */
 export const slug = (text: string): string =>
   text
+    .normalize('NFD')
+    .replace(/\p{M}/gu, '')
     .toLowerCase()
     .replace(/[^a-z0-9]+/g, '-')
     .slice(0, 30)

@@ -1,7 +1,8 @@
 // Tasks as people and planners write them in JSON, and what must hold of any list of tasks.
+import { createHash } from 'node:crypto';
 import { stripVTControlCharacters } from 'node:util';
 import { z } from 'zod';
-import { MOST_TASKS, type Task } from './board.ts';
+import { MOST_TASKS, slug, type Task } from './board.ts';
 import { InputError, messageOf } from './errors.ts';
 
 const MOST_TASK_CHARACTERS = 20_000;
@@ -30,6 +31,12 @@ const Story = z.object({
   passes: orBlank(z.union([z.boolean(), z.stringbool()], 'must be true or false')),
   dependsOn: oneOrMore(id),
 });
+
+/** A slug that tells names apart even if they are long, or not in Latin letters. One that is `simple` needs no hash. */
+export const distinctSlug = (name: string, simple = /^[\w .-]{1,30}$/): string =>
+  simple.test(name)
+    ? slug(name)
+    : `${slug(name.slice(0, 24))}-${createHash('sha256').update(name).digest('hex').slice(0, 4)}`;
 
 export function parseJson(text: string, file: string): unknown {
   try {

@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
-import { type Backlog, slug, type Task } from '../../domain/board.ts';
+import type { Backlog, Task } from '../../domain/board.ts';
 import { InputError } from '../../domain/errors.ts';
+import { distinctSlug } from '../../domain/tasks.ts';
 
 const ITEM = /^([ \t]*)(?:(?:[-*+•–]|\d+[.)])\s*)?\[(\s*|\s*[^\]\s]\s*)\](?![(:[])\s*(.*)$/;
 const FENCE = /^\s*(```|~~~)/;
@@ -51,8 +51,5 @@ function taskOf({ line, isDone, body }: { line: string; isDone: boolean; body: s
 /** From its words and not its place, so that adding a task above it does not make it another. */
 function idFor(written: string): string {
   const title = written.replace(/[‘’]/g, "'").replace(/[“”]/g, '"').replace(/[–—]/g, '-');
-  const isWhole = /^[a-z0-9 ]{1,30}$/i.test(title);
-  return isWhole
-    ? slug(title)
-    : `${slug(title.slice(0, 24))}-${createHash('sha256').update(title).digest('hex').slice(0, 4)}`;
+  return distinctSlug(title, /^[a-z0-9 ]{1,30}$/i);
 }

@@ -8,6 +8,7 @@ import { driverOf } from '../../activities/coding/drivers.ts';
 import { bounded, Meter } from '../../activities/coding/metering.ts';
 import { isAllowed } from '../../activities/coding/proxy.ts';
 import { isSettled, NO_WORK } from '../../domain/board.ts';
+import { distinctSlug } from '../../domain/tasks.ts';
 import { readyTasks, stageOf } from '../../policies/backlog.ts';
 import { codingPrompt } from '../../policies/coding-prompts.ts';
 import { tamperingIn } from '../../policies/tampering.ts';
@@ -96,6 +97,12 @@ describe('backlogs', () => {
     [{ 'tasks/a.md': '---\nAdd a cart\n---\nSoon' }, 'It has no keys'],
     [{ 'tasks/a.docx': '' }, 'a.docx is not a .md'],
   ])('a faulty one names its cause: %#', (files, cause) => expect(() => read(files)).toThrow(cause));
+
+  test('names that are long or not in Latin letters get branches of their own', () => {
+    const long = '2027-01-04-checkout-redesign-phase-';
+    expect(new Set([`${long}1`, `${long}2`, '任务', '需求'].map((name) => distinctSlug(name))).size).toBe(4);
+    expect([distinctSlug('US-1'), distinctSlug('Tâches')]).toEqual(['us-1', expect.stringMatching(/^taches-\w{4}$/)]);
+  });
 
   test('a checklist task keeps its id wherever it stands, and shares it with no other', () => {
     const titles = fc.uniqueArray(fc.stringMatching(/^[a-zé+][a-zé +]{0,40}[a-zé+]$/), {

@@ -1,12 +1,13 @@
 // The stages at which a task waits for a person. Each action does little: its point is that the gate asks first.
-import { slug } from '../../../domain/board.ts';
+
 import type { Approval, Effect, Reason } from '../../../domain/run.ts';
+import { distinctSlug } from '../../../domain/tasks.ts';
 import { short, some } from '../../../domain/text.ts';
 import { moveBranch, unlessReachedBy } from './delivery.ts';
 import { type Facts, good } from './facts.ts';
 import { advance, atStage, stepOf } from './work.ts';
 
-const draftBranch = ({ job, card }: Facts): string => `${job.branch}--${slug(card.id)}`;
+const draftBranch = ({ job, card }: Facts): string => `${job.branch}--${distinctSlug(card.id)}`;
 
 const answerTo = ({ run }: Facts, action: string): Approval | undefined => {
   const given = run.actions.find(({ id }) => id === action)?.approval;
