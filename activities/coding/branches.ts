@@ -14,8 +14,13 @@ export class GitBranches implements Branches {
     private readonly isLocal: boolean,
   ) {}
 
-  async fetch(signal?: AbortSignal): Promise<Map<string, string>> {
-    await this.mirror.writers.run(() => this.mirror.fetch(['refs/heads/*'], signal), signal);
+  async fetch(signal?: AbortSignal, start?: string): Promise<Map<string, string>> {
+    await this.mirror.writers.run(async () => {
+      await this.mirror.fetch(['refs/heads/*'], signal);
+      if (!start) return;
+      const args = [...FETCH, '--update-shallow', '--', this.mirror.url, `+${start}:refs/start`];
+      await this.mirror.git(args, { signal, env: LOOSE_COMMITS });
+    }, signal);
     const args = ['for-each-ref', '--format=%(refname:strip=2) %(objectname)', 'refs/heads'];
     const refs = await this.mirror.text(args, { signal });
     return new Map(refs.split('\n').map((ref) => ref.split(' ') as [string, string]));
@@ -43,8 +48,8 @@ export class GitBranches implements Branches {
     // Unlike a push, a fetch refuses a branch that is checked out, whatever the repository's config says.
     const args = [...FETCH, '--', this.mirror.gitDir, `${replacing ? '+' : ''}${commit}:${ref}`];
     await this.inWorkingCopy(args, signal).catch((error) => {
-      throw error instanceof GitError
-        ? new Error(`${error.message}. Switch to another branch if you are on it`)
+      throw error instanceof GitError && error.message.includes('refusing to fetch into')
+        ? new Error(`${branch} is checked out. Switch to another branch`)
         : error;
     });
   }

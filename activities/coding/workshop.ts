@@ -6,8 +6,8 @@ import type { Forge } from '../forges/forge.ts';
 
 /** The branches of the repository itself. */
 export interface Branches {
-  /** Brings Belay's copy up to date, and returns the commit that each is at. */
-  fetch(signal?: AbortSignal): Promise<Map<string, string>>;
+  /** Brings Belay's copy up to date, and returns the commit that each is at. `start` may be on none of them. */
+  fetch(signal?: AbortSignal, start?: string): Promise<Map<string, string>>;
   /** Forwards, or else only from the commit `replacing`. */
   move(branch: string, commit: string, replacing: string | undefined, signal: AbortSignal): Promise<void>;
   /** Only if it is still at `commit`. */

@@ -10,7 +10,7 @@ import { checkTasks } from '../../domain/tasks.ts';
 import { type RunView, runView } from '../../domain/views.ts';
 import type { WorkRequest } from '../../domain/work-request.ts';
 import { refuseIfHalted } from '../halt/halts.ts';
-import { ownBranch, placeOf, refuseUnlessFree, rewoundTo } from '../kinds/coding/branch.ts';
+import { ownBranch, placeOf, refuseIfNested, refuseUnlessFree, rewoundTo } from '../kinds/coding/branch.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { jobOf } from './work-settings.ts';
 
@@ -37,10 +37,10 @@ export async function startWork(supervisor: Supervisor, request: WorkRequest, st
   const workshop = await supervisor.workshopAt(origin);
   const job = jobOf(supervisor, request, { origin, branch }, workshop.installed);
   const caveats = workshop.caveats(job);
-  const tips = await workshop.branches.fetch();
+  const tips = await workshop.branches.fetch(undefined, 'commit' in from ? from.commit : undefined);
+  refuseIfNested(branch, [...tips.keys()]);
   const start = 'service' in from ? tips.get(serviceNamed(config, from.service).repository.branch) : from.commit;
-  if (!start || !(await workshop.drafts.isAncestor(start, start)))
-    throw new InputError('The commit to start from is on no branch. Check out a branch that has a commit.');
+  if (!start) throw new InputError("The service's branch does not exist. Correct repository.branch in belay.yaml.");
   const { delivered, ...place } = await placeOf(workshop.drafts, before, {
     branch,
     start,

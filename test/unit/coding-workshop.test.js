@@ -27,7 +27,7 @@ import { pruneCoding } from '../../main/coding-pruning.ts';
 import { checkCoding } from '../../main/coding-settings.ts';
 import { Credentials } from '../../main/credentials.ts';
 import { openWorkshop } from '../../main/workshops.ts';
-import { placeOf, rewoundTo } from '../../supervisor/kinds/coding/branch.ts';
+import { placeOf, refuseIfNested, rewoundTo } from '../../supervisor/kinds/coding/branch.ts';
 import { moveBranch } from '../../supervisor/kinds/coding/delivery.ts';
 import { shareDraft } from '../../supervisor/kinds/coding/people.ts';
 import { requireSandbox } from '../support/coding.js';
@@ -97,6 +97,27 @@ test('no commit of a person is dropped, a branch moved back is not done, and a s
   expect(await placeOf(drafts, board, { start: base, tip: a, rewind: 'a' })).toMatchObject({ head: b });
   expect(await placeOf(drafts, board, { start: squash })).toEqual({ base: squash, head: squash, isNew: false });
   expect(await placeOf(drafts, board, { start: a })).toMatchObject({ isNew: true });
+});
+
+test('work can start from a shallow, detached HEAD, and a branch that git cannot move or make is named', async () => {
+  const cwd = mkdtempSync(join(root, 'repository-'));
+  const env = { ...process.env, ...BELAY_IDENTITY };
+  const git = (args) => execFileSync('git', args.split(' '), { cwd, env, encoding: 'utf8' }).trim();
+  git('init -q');
+  for (const title of ['One', 'Two']) git(`commit -q --allow-empty -m ${title}`);
+  const start = git('rev-parse HEAD');
+  git('init -q ci');
+  git(`-C ci fetch -q --depth 1 file://${cwd} HEAD`);
+  git(`-C ci checkout -q ${start}`);
+  const branches = new GitBranches(new Mirror(join(cwd, 'ci/.git'), join(cwd, 'mirrors')), true);
+  await branches.fetch(undefined, start);
+  await branches.move('belay/x', start);
+  expect(git('-C ci rev-parse belay/x')).toBe(start);
+
+  git('-C ci checkout -q belay/x');
+  await expect(branches.move('belay/x', start)).rejects.toThrow('belay/x is checked out. Switch');
+  for (const other of ['belay', 'belay/x/y'])
+    expect(() => refuseIfNested('belay/x', ['belay/xy', other])).toThrow(`the branch ${other} exists`);
 });
 
 test('doctor finds what would keep a coding run from starting', () => {

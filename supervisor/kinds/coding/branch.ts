@@ -22,6 +22,12 @@ export function refuseIfReleased({ services }: Config, branch: string): void {
     throw new InputError(`${branch} is released, so only a person may change it. Choose another with --branch.`);
 }
 
+/** Git keeps branches as files, so it cannot have both `a` and `a/b`. */
+export function refuseIfNested(branch: string, existing: string[]): void {
+  const other = existing.find((each) => branch.startsWith(`${each}/`) || each.startsWith(`${branch}/`));
+  if (other) throw new InputError(`Git cannot make ${branch} while the branch ${other} exists. Rename that one.`);
+}
+
 type Target = Pick<Job, 'origin' | 'branch'>;
 
 /** Services may share a repository, so the other loop may be on another board. */
