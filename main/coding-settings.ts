@@ -1,9 +1,11 @@
 // What a coding job's settings come to on this machine: its models and keys, and what bounds the agent.
-import { existsSync } from 'node:fs';
+import { spawnSync } from 'node:child_process';
+import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { driverOf } from '../activities/coding/drivers.ts';
 import { loginOf } from '../activities/coding/login.ts';
 import type { Bench } from '../activities/coding/session.ts';
+import { programOf } from '../activities/coding/toolchain.ts';
 import { findProgram } from '../activities/process/programs.ts';
 import type { Sandbox } from '../activities/process/sandbox.ts';
 import type { Job } from '../domain/board.ts';
@@ -21,7 +23,7 @@ export interface Surroundings {
   sandbox: Sandbox;
 }
 
-type Settings = Omit<Job, 'check' | 'origin' | 'branch' | 'title' | 'spec' | 'sources'>;
+type Settings = Omit<Job, 'check' | 'origin' | 'branch' | 'title' | 'spec' | 'sources'> & { check?: string };
 
 const VENDORS: Record<Provider, { url?: string; variable?: string }> = {
   anthropic: { url: 'https://api.anthropic.com/v1', variable: 'ANTHROPIC_API_KEY' },
@@ -31,18 +33,33 @@ const VENDORS: Record<Provider, { url?: string; variable?: string }> = {
 
 /** For `belay doctor`: what would keep a run with the settings of belay.yaml from starting. No model is called. */
 export function checkCoding(parts: Surroundings, coding: CodingConfig): string {
-  const { agent = installedCli(), readable } = coding;
+  const { agent = installedCli() } = coding;
   if (!agent) throw new InputError('none of claude, codex and pi is on PATH. Install one, or set coding.agent');
-  const absent = readable.find((folder) => !existsSync(folder.replace(/^~/, () => homedir())));
-  if (absent) throw new InputError(`${absent} does not exist. Correct coding.readable`);
   return ['the settings can be used, and no model was called.', ...caveatsOf(parts, { ...coding, agent })].join(' ');
 }
 
 /** Throws if the job cannot be run at all. */
-export const caveatsOf = (parts: Surroundings, job: Settings): string[] => [
-  ...confinementOf(parts, job),
-  ...boundsOf(parts, job),
-];
+export function caveatsOf(parts: Surroundings, job: Settings): string[] {
+  refuseUnlessRunnable(job);
+  return [...confinementOf(parts, job), ...boundsOf(parts, job)];
+}
+
+/** No session could mend these, and each would be paid for. */
+function refuseUnlessRunnable({ check, readable }: Settings): void {
+  const program = programOf(check);
+  if (program && spawnSync('/bin/sh', ['-c', 'command -v "$0"', program]).status !== 0)
+    throw new InputError(
+      `The check needs ${program}, which is not on the PATH that Belay was started with. Install it, or give another check.`,
+    );
+  const absent = readable.find(
+    (folder) =>
+      !statSync(
+        folder.replace(/^~/, () => homedir()),
+        { throwIfNoEntry: false },
+      )?.isDirectory(),
+  );
+  if (absent) throw new InputError(`${absent} is not a folder. Correct coding.readable or --readable.`);
+}
 
 export const installedCli = () => CLIS.find((name) => findProgram(name, process.env.PATH));
 

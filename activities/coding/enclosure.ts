@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import type { Job } from '../../domain/board.ts';
 import type { Launch } from '../process/sandbox.ts';
 import { Gateway, type Rules } from './proxy.ts';
-import { toolchain } from './toolchain.ts';
+import { programOf, toolchain, toolchainVariables } from './toolchain.ts';
 
 /** Inside the sandbox's own network, where every port is free. */
 const PORT = 18_118;
@@ -32,13 +32,18 @@ export async function enclosed<T>(
   { isolated, programs, ...rules }: Rules & { isolated: boolean; programs: string[] },
   use: (place: Enclosed) => Promise<T>,
 ): Promise<T> {
-  const tools = toolchain([process.execPath, ...programs], job.readable);
+  // A virtual environment's scripts start its python3, which is a link.
+  const needed = ['python3', ...[job.setup, job.check].flatMap((command) => programOf(command) ?? [])];
+  const tools = toolchain([process.execPath, ...needed, ...programs], job.readable);
   const confine = (launch: Launch): Launch => ({
     ...launch,
     confined: true,
+    env: { ...toolchainVariables(), ...launch.env },
     readable: [...(launch.readable ?? []), ...tools],
   });
-  if (!rules.metered && rules.hosts.length === 0) return use({ url: '', adapt: confine });
+  // With no gateway to refuse it by name, an installer would go on trying for minutes.
+  const mayCallOut = rules.metered || rules.hosts.length > 0 || (isolated && job.setup);
+  if (!mayCallOut) return use({ url: '', adapt: confine });
 
   // Not beside the checkout, since a socket's path must be short.
   const folder = await mkdtemp(join(tmpdir(), 'belay-gateway-'));

@@ -60,5 +60,5 @@ export function endingOf(
 /** Why a `setup` may have failed. */
 export const hintFor = (gateway: Gateway | undefined): string =>
   gateway?.refusedHosts.size
-    ? `It was kept from ${some([...gateway.refusedHosts])}`
+    ? `It was kept from ${some([...gateway.refusedHosts])}. Allow that with --allow-host or coding.hosts`
     : 'It reaches only the hosts that are allowed';

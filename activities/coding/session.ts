@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { type Job, PROGRESS_FILE } from '../../domain/board.ts';
 import type { ActionContext } from '../../domain/context.ts';
 import { lastLine, type Place, type Shell } from '../commands/shell.ts';
+import { BELAY_IDENTITY } from '../git/branch.ts';
 import { type Launch, quote } from '../process/launch.ts';
 import type { GitDrafts } from './drafts.ts';
 import { driverOf } from './drivers.ts';
@@ -53,6 +54,8 @@ export function runSession(bench: Bench, session: Session, context: ActionContex
     };
     const variables = {
       ...(start ? { ...start.env, ...login?.env } : gateway && variablesOf(gateway)),
+      // Its home has no git config, and many agents commit as they go.
+      ...BELAY_IDENTITY,
       BELAY_ROLE: roles.at(-1),
       BELAY_STEP: roles.at(-2),
       BELAY_TASK: session.task,

@@ -8,11 +8,12 @@ import {
   readdirSync,
   readFileSync,
   rmSync,
+  symlinkSync,
   utimesSync,
   writeFileSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { GitBranches } from '../../activities/coding/branches.ts';
 import { GitDrafts } from '../../activities/coding/drafts.ts';
@@ -126,7 +127,10 @@ test('doctor finds what would keep a coding run from starting', () => {
     return checkCoding({ config, credentials: new Credentials(config), sandbox: { isolation: {} } }, config.coding);
   };
   expect(says('')).toContain('not metered');
-  expect(() => says('readable: [/no/such/folder]')).toThrow('Correct coding.readable');
+  expect(says('check: cd app && no-such-runner')).toContain('can be used');
+  expect(() => says('check: no-such-runner -q')).toThrow('The check needs no-such-runner');
+  for (const path of ['/no/such/folder', process.execPath])
+    expect(() => says(`readable: [${path}]`)).toThrow('Correct coding.readable');
   expect(() => says('models: { judge: { provider: openai-compatible } }')).toThrow('needs the URL');
 });
 
@@ -210,6 +214,35 @@ describeWithSandbox('a workshop', () => {
     const isThere = ({ draft }) => workshop.drafts.isAncestor(project.first, draft);
     expect(await Promise.all([needed, stale, fresh].map(isThere))).toEqual([true, false, true]);
     expect(existsSync(orphan)).toBe(false);
+  });
+
+  test('an agent can commit, and has the toolchains below the home, be they behind a link', async ({ signal }) => {
+    const { HOME, PATH } = process.env;
+    const files = [
+      '.pyenv/libexec/pyenv',
+      '.pyenv/version',
+      'sdk/go.env',
+      'sdk/bin/go',
+      '.rustup/settings.toml',
+      'private',
+    ];
+    for (const file of files) {
+      mkdirSync(dirname(join(HOME, file)), { recursive: true });
+      writeFileSync(join(HOME, file), `${file}\n`, { mode: 0o755 });
+    }
+    symlinkSync(join(HOME, 'sdk/bin/go'), join(project.root, 'bin/go'));
+    vi.stubEnv('PATH', `${HOME}/.pyenv/shims${delimiter}${PATH}`);
+    vi.stubEnv('RUSTUP_HOME', undefined);
+    const read = `(cd ${HOME}; cat .pyenv/version sdk/go.env $RUSTUP_HOME/settings.toml private) > a`;
+    const end = await session(`${read}; git add a; git commit -m Mine`, signal, jobOf({ check: 'go test' }));
+    expect(end.ending).toBe('finished');
+    expect(await changedBy(end, signal)).toEqual([['a', '.pyenv/version\nsdk/go.env\n.rustup/settings.toml\n']]);
+  });
+
+  test('a setup that wants a host is told which, though none is allowed', async ({ signal }) => {
+    const setup = `node -e "http.get(process.env.HTTP_PROXY, { path: 'http://127.0.0.1:1/' }, () => process.exit(1))"`;
+    const { says } = await session('', signal, jobOf({ setup }));
+    expect(says).toContain('kept from 127.0.0.1:1. Allow that with --allow-host');
   });
 
   test('a CLI with no login is refused before the run starts', () => {
