@@ -47,6 +47,9 @@ export class GitDrafts implements Drafts {
 
   diff = (from: string, to: string, signal: AbortSignal) => this.line([...DIFF, from, to], { signal });
 
+  paths = async (from: string, to: string, signal: AbortSignal) =>
+    fields(await this.line(['diff-tree', '-r', '-z', '--name-only', '--no-renames', from, to], { signal }));
+
   async text(commit: string, path: string, signal?: AbortSignal): Promise<string> {
     const name = `${commit}:${path}`;
     const text = this.files.get(name) ?? (await orNothing(this.line(['cat-file', 'blob', name], { signal })));
@@ -103,7 +106,9 @@ export class GitDrafts implements Drafts {
       const paths = (gone: boolean) => edited.flatMap(([, how, path = '']) => ((how === 'D') === gone ? path : []));
       const [removed, added] = [paths(true).filter(isTaken), [...paths(false), ...fields(fresh)].filter(isTaken)];
       if (added.length > MOST_FILES)
-        throw new Error(`the agent left over ${MOST_FILES} files, the limit. Add what is generated to .gitignore`);
+        throw new Error(
+          `the checkout has over ${MOST_FILES} new files, the limit. Add what is generated to .gitignore`,
+        );
       const stage = async (flags: string[], list: string[]) =>
         list.length > 0 &&
         this.git(['update-index', ...flags, '-z', '--stdin'], { ...options, input: list.join('\0') });

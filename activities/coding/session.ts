@@ -5,6 +5,7 @@ import type { ActionContext } from '../../domain/context.ts';
 import { lastLine, type Place, type Shell } from '../commands/shell.ts';
 import { BELAY_IDENTITY } from '../git/branch.ts';
 import { type Launch, quote } from '../process/launch.ts';
+import type { Preceded } from './after-setup.ts';
 import type { GitDrafts } from './drafts.ts';
 import { driverOf } from './drivers.ts';
 import { enclosed } from './enclosure.ts';
@@ -47,7 +48,15 @@ export function runSession(bench: Bench, session: Session, context: ActionContex
     for (const token of login?.tokens ?? []) secrets.add(token);
     const ear = listenTo(driver);
 
-    const before = async ({ scratch }: Place) => {
+    const limits = { base: session.base, kept: [PROGRESS_FILE, ...job.sources] };
+    let checkout: Place;
+    let setUp: string | undefined;
+    const noteSetup = async () => {
+      setUp = await bench.drafts.snapshot(checkout, limits, context.signal);
+    };
+    const before = async (place: Place) => {
+      checkout = place;
+      const { scratch } = place;
       await writeFiles(scratch, { ...start?.files, ...login?.files, 'prompt.md': session.prompt });
       await writeFiles(join(scratch, 'handoff'), session.handoff);
       return { BELAY_PROMPT: join(scratch, 'prompt.md'), BELAY_HANDOFF: join(scratch, 'handoff') };
@@ -64,14 +73,16 @@ export function runSession(bench: Bench, session: Session, context: ActionContex
     };
     const run = `exec <"$BELAY_PROMPT"\n${start ? `exec ${start.argv.map(quote).join(' ')}` : job.agent}`;
     const command = { run, setup: job.setup, timeout: job.timeout, env: [] };
-    const adapt = (launch: Launch) => way.adapt(ear.attach(launch));
+    const adapt = (launch: Launch): Preceded => ({
+      ...way.adapt(ear.attach(launch)),
+      first: job.setup && launch.argv.at(-1) === run ? noteSetup : undefined,
+    });
 
     const task = { command, sha: session.from, role: 'test' as const, variables, before, adapt };
     return bench.shell.run(task, context, async (exit, place): Promise<SessionEnd> => {
       const heard = driver ? await ear.heard() : { words: lastLine(exit.stdout) };
       const handoff = await readHandoff(join(place.scratch, 'handoff'), context.log);
-      const kept = [PROGRESS_FILE, ...job.sources];
-      const draft = await bench.drafts.snapshot(place, { base: session.base, kept }, context.signal);
+      const draft = await draftOf(bench.drafts, place, { ...limits, from: session.from, setUp }, context.signal);
       const tokens = login && driver ? [...login.tokens, ...tokensLeftIn(place.scratch, driver)] : [];
       for (const token of tokens) secrets.add(token);
       const leaks = tokens.length > 0 && (await bench.drafts.adds(session.from, draft, tokens, context.signal));
@@ -86,6 +97,20 @@ export function runSession(bench: Bench, session: Session, context: ActionContex
       };
     });
   });
+}
+
+/** Less what `setup` wrote and the agent left alone, such as a lock file: it would make an idle agent look done. */
+async function draftOf(
+  drafts: GitDrafts,
+  place: Place,
+  { base, kept, from, setUp }: { base: string; kept: string[]; from: string; setUp?: string },
+  signal: AbortSignal,
+): Promise<string> {
+  const whole = await drafts.snapshot(place, { base, kept }, signal);
+  const made = setUp ? await drafts.paths(from, setUp, signal) : [];
+  if (!setUp || made.length === 0) return whole;
+  const touched = new Set(await drafts.paths(setUp, whole, signal));
+  return drafts.snapshot(place, { base, kept: [...kept, ...made.filter((path) => !touched.has(path))] }, signal);
 }
 
 /** The names that the providers' own SDKs read. */

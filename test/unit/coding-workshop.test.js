@@ -239,6 +239,12 @@ describeWithSandbox('a workshop', () => {
     expect(await changedBy(end, signal)).toEqual([['a', '.pyenv/version\nsdk/go.env\n.rustup/settings.toml\n']]);
   });
 
+  test("what setup writes is not the agent's work, unless the agent changes it", async ({ signal }) => {
+    const job = jobOf({ setup: 'echo 1 > lock; echo 1 > other; echo 1 >> ci.sh' });
+    expect(await changedBy(await session('true', signal, job), signal)).toEqual([]);
+    expect(await changedBy(await session('echo 2 >> lock', signal, job), signal)).toEqual([['lock', '1\n2\n']]);
+  });
+
   test('a setup that wants a host is told which, though none is allowed', async ({ signal }) => {
     const setup = `node -e "http.get(process.env.HTTP_PROXY, { path: 'http://127.0.0.1:1/' }, () => process.exit(1))"`;
     const { says } = await session('', signal, jobOf({ setup }));
