@@ -72,7 +72,9 @@ export function runSession(bench: Bench, session: Session, context: ActionContex
       BELAY_MODEL: model,
     };
     const run = `exec <"$BELAY_PROMPT"\n${start ? `exec ${start.argv.map(quote).join(' ')}` : job.agent}`;
-    const command = { run, setup: job.setup, timeout: job.timeout, env: [] };
+    // A draft may have broken `setup`, by a stale lock file or a conflict, and only the agent can mend that.
+    const setup = job.setup && session.from !== session.base ? `( ${job.setup}\n) || true` : job.setup;
+    const command = { run, setup, timeout: job.timeout, env: [] };
     const adapt = (launch: Launch): Preceded => ({
       ...way.adapt(ear.attach(launch)),
       first: job.setup && launch.argv.at(-1) === run ? noteSetup : undefined,

@@ -245,6 +245,14 @@ describeWithSandbox('a workshop', () => {
     expect(await changedBy(await session('echo 2 >> lock', signal, job), signal)).toEqual([['lock', '1\n2\n']]);
   });
 
+  test('an agent gets to mend a draft that has broken setup', async ({ signal }) => {
+    const job = jobOf({ setup: 'test ! -f broken || exit 1' });
+    const { draft: from } = await session('touch broken', signal, job);
+    const repair = { job, roles: ['worker'], from, base: project.first, prompt: 'mv broken mended', handoff: {} };
+    const end = await workshop.runAgent(repair, context(signal));
+    expect([end.ending, await changedBy(end, signal)]).toEqual(['finished', [['mended', '']]]);
+  });
+
   test('a setup that wants a host is told which, though none is allowed', async ({ signal }) => {
     const setup = `node -e "http.get(process.env.HTTP_PROXY, { path: 'http://127.0.0.1:1/' }, () => process.exit(1))"`;
     const { says } = await session('', signal, jobOf({ setup }));
