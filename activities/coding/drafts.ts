@@ -11,7 +11,7 @@ import type { Mirror } from '../git/mirror.ts';
 import { removeSpecialFiles } from '../git/special-files.ts';
 import type { Drafts, FileChange } from './workshop.ts';
 
-const MOST_FILES = 5000;
+const MOST_NEW_FILES = 5000;
 const MOST_TEXT_BYTES = 2 ** 20;
 const DIFF = ['diff-tree', '-p', '-M', '--no-ext-diff', '--no-textconv'];
 /** An agent's .gitattributes could otherwise call up any filter or driver that the user has configured. */
@@ -104,16 +104,17 @@ export class GitDrafts implements Drafts {
       const edited = [...edits.matchAll(/(\w)\0([^\0]+)\0/g)];
       const isTaken = (path = '') => !path.endsWith('/') && !kept.some((each) => `${path}/`.startsWith(`${each}/`));
       const paths = (gone: boolean) => edited.flatMap(([, how, path = '']) => ((how === 'D') === gone ? path : []));
-      const [removed, added] = [paths(true).filter(isTaken), [...paths(false), ...fields(fresh)].filter(isTaken)];
-      if (added.length > MOST_FILES)
+      const added = fields(fresh).filter(isTaken);
+      // Only these count, since a formatter may touch every file and change none.
+      if (added.length > MOST_NEW_FILES)
         throw new Error(
-          `the checkout has over ${MOST_FILES} new files, the limit. Add what is generated to .gitignore`,
+          `the checkout has over ${MOST_NEW_FILES} new files, the limit. Add what is generated to .gitignore`,
         );
       const stage = async (flags: string[], list: string[]) =>
         list.length > 0 &&
         this.git(['update-index', ...flags, '-z', '--stdin'], { ...options, input: list.join('\0') });
-      await stage(['--force-remove'], removed);
-      await stage(['--add', '--replace'], added);
+      await stage(['--force-remove'], paths(true).filter(isTaken));
+      await stage(['--add', '--replace'], [...paths(false).filter(isTaken), ...added]);
       return await this.commitTree(await this.line(['write-tree'], options), base, 'A draft', signal);
     } finally {
       await rm(file, { force: true });

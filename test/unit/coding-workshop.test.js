@@ -253,6 +253,15 @@ describeWithSandbox('a workshop', () => {
     expect([end.ending, await changedBy(end, signal)]).toEqual(['finished', [['mended', '']]]);
   });
 
+  test('the limit on files counts new ones, and not those that are only touched', async ({ signal }) => {
+    const { draft: from } = await session('seq 5000 | xargs touch', signal);
+    const next = (prompt) =>
+      workshop.runAgent({ job: jobOf(), roles: ['worker'], from, base: from, prompt, handoff: {} }, context(signal));
+    const { draft } = await next('touch -d yesterday * a');
+    expect(await workshop.drafts.paths(from, draft, signal)).toEqual(['a']);
+    await expect(next('seq 5001 10001 | xargs touch')).rejects.toThrow('over 5000 new files');
+  });
+
   test('a setup that wants a host is told which, though none is allowed', async ({ signal }) => {
     const setup = `node -e "http.get(process.env.HTTP_PROXY, { path: 'http://127.0.0.1:1/' }, () => process.exit(1))"`;
     const { says } = await session('', signal, jobOf({ setup }));
