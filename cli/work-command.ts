@@ -29,7 +29,7 @@ export function addWorkCommand(program: Command): void {
     .option('--branch <name>', "where the commits go (default: belay/ and the backlog's name)")
     .option('--service <name>', "work on this service's repository and open a pull request, not on this one")
     .option('--rewind <task>', "go back to this task's commit, and do the later tasks again")
-    .option('--retry', 'give a task that has used up its repairs three more')
+    .option('--retry', 'try again a task that has used up its repairs, or could not be split')
     .optionsGroup('The verdict:')
     .option('--check <command>', 'what must pass for a task to be done (default: by the project files)')
     .option('--setup <command>', 'what readies a fresh checkout')

@@ -8,7 +8,7 @@ import { InputError } from '../domain/errors.ts';
 import { distinctSlug } from '../domain/tasks.ts';
 import type { WorkRequest } from '../domain/work-request.ts';
 import { testCommand } from '../main/repository-clues.ts';
-import { askGit, type WorkingCopy } from '../main/working-copy.ts';
+import { askGit, type WorkingCopy, whyNoWorkingCopy } from '../main/working-copy.ts';
 import type { Flags } from './output.ts';
 
 type Words<Key extends string> = Partial<Record<Key, string>>;
@@ -49,7 +49,7 @@ function stepsOf({ steps, checkpoint = [] }: WorkOptions) {
 
 function originOf({ service }: WorkOptions, copy: WorkingCopy | undefined): WorkRequest['from'] {
   if (service) return { service };
-  if (!copy) throw new InputError('This is not a git repository. Go to one, or name a service with --service.');
+  if (!copy) throw new InputError(`${whyNoWorkingCopy()}\nGo to a git working tree, or name a service with --service.`);
   const commit = askGit('rev-parse', '--verify', '--quiet', 'HEAD');
   if (!commit) throw new InputError('This repository has no commit to start from. Make one.');
   return { path: copy.gitDir, commit };

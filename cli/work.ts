@@ -20,6 +20,8 @@ export async function work(path: string | undefined, options: WorkOptions): Prom
   const request = requestOf(path, options, copy);
   if ('path' in request.from && askGit('--no-optional-locks', 'status', '--porcelain', '--untracked-files=no'))
     progress(`The work starts from ${short(request.from.commit)}, without your uncommitted changes.`);
+  if ('path' in request.from && copy?.root !== process.cwd())
+    progress(`The agent and the check start in the repository's top folder, not in this one.`);
   if (isRunning()) return see(request, options);
   if (!copy || options.service) throw new InputError('--service needs a running Belay. Start it with `belay up`.');
 
@@ -123,7 +125,10 @@ async function followAll(id: string) {
 
 function summaryOf(run: RunView, { tasks }: Omit<BoardView, 'run'>): string {
   const rows = tasks.map(({ id, title, stage, commit }) => [id, stageWord(stage), commit ? short(commit) : '', title]);
-  const again = tasks.some(({ stage }) => stage === 'exhausted') ? ' with --retry, or after editing the task,' : '';
+  const isStuck = tasks.some(
+    ({ stage }) => stage === 'exhausted' || (stage === 'too-large' && run.status === 'escalated'),
+  );
+  const again = isStuck ? ' with --retry, or after editing the task,' : '';
   const next = run.status === 'completed' ? '' : `The same command${again} goes on from the first unfinished task.`;
   return [table(rows), render.outcomes([run]), next].filter(Boolean).join('\n');
 }

@@ -173,7 +173,12 @@ export interface BoardView {
   tasks: { id: string; title: string; stage: Work['stage']; failures: number; run?: string; commit?: string }[];
 }
 
-const STAGE_WORDS: Partial<Record<Work['stage'], string>> = { landed: 'done', exhausted: 'failed', split: 'split' };
+const STAGE_WORDS: Partial<Record<Work['stage'], string>> = {
+  landed: 'done',
+  exhausted: 'failed',
+  split: 'split',
+  'too-large': 'too large',
+};
 
 export const stageWord = (stage: Work['stage']): string =>
   STAGE_WORDS[stage] ?? (isInCi({ stage }) ? 'in CI' : 'to do');

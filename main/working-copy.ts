@@ -1,5 +1,5 @@
 // The git repository that the user is standing in.
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 
 export interface WorkingCopy {
@@ -16,6 +16,12 @@ export function askGit(...args: string[]): string | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** In git's words, since a folder that another user owns is refused too. */
+export function whyNoWorkingCopy(): string {
+  const { error, stderr } = spawnSync('git', ['rev-parse', '--show-toplevel'], { encoding: 'utf8' });
+  return error?.message ?? stderr.trim().replace(/^fatal:/, 'git:');
 }
 
 let places: string[] | undefined;

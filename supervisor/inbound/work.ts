@@ -1,6 +1,6 @@
 // Admits coding runs.
 import { createHash, randomBytes } from 'node:crypto';
-import { type BoardView, boardOf, boardView, type Origin } from '../../domain/board.ts';
+import { type Board, type BoardView, boardOf, boardView, type Origin } from '../../domain/board.ts';
 import { InputError } from '../../domain/errors.ts';
 import type { Event } from '../../domain/events.ts';
 import { serviceNamed } from '../../domain/parse-config.ts';
@@ -9,6 +9,7 @@ import { CODING } from '../../domain/standing.ts';
 import { checkTasks } from '../../domain/tasks.ts';
 import { type RunView, runView } from '../../domain/views.ts';
 import type { WorkRequest } from '../../domain/work-request.ts';
+import { awaitsSplit } from '../../policies/backlog.ts';
 import { refuseIfHalted } from '../halt/halts.ts';
 import { ownBranch, placeOf, refuseIfNested, refuseUnlessFree, rewoundTo } from '../kinds/coding/branch.ts';
 import type { Supervisor } from '../supervisor.ts';
@@ -29,7 +30,7 @@ export async function startWork(supervisor: Supervisor, request: WorkRequest, st
     .slice(0, 12);
   const before = ledger.get('board', id);
   if (before && request.join && ledger.get('run', before.run)) {
-    const caveat = `${before.run} was cut off, and goes on with the settings that it started with.`;
+    const caveat = `${before.run} was cut off, and goes on with the settings that it started with. To change them, halt it and run this again.`;
     return { ...boardView(before), caveats: [caveat] };
   }
   refuseUnlessFree(supervisor, { origin, branch });
@@ -63,6 +64,7 @@ export async function startWork(supervisor: Supervisor, request: WorkRequest, st
     refuseIfHalted(draft, CODING);
     refuseUnlessFree(supervisor, job);
     draft.add({ type: 'run.admitted', run, ...admission, ...starter }, ...events);
+    if (request.retry) draft.add(...unsplit(boardOf(draft, id)));
     return { ...boardView(boardOf(draft, id)), caveats };
   });
 }
@@ -81,8 +83,19 @@ export function retryWork(
     const run = newRunId();
     const admission = { kind: 'backlog', service: CODING, sha, title: job.title, board, budget, by };
     draft.add({ type: 'run.admitted', run, ...admission, trigger: 'retry' }, { type: 'board.retried', board, run });
+    draft.add(...unsplit(boardOf(draft, board)));
     return runView(draft.get('run', run) as Run);
   });
 }
+
+/** A task that no planner could split goes back to the agent, which may have more time now. */
+const unsplit = ({ id: board, run, cards }: Board): Event[] =>
+  cards.filter(awaitsSplit).map(({ id: task, work }) => ({
+    type: 'board.worked',
+    board,
+    run,
+    task,
+    work: { ...work, stage: 'agent', setback: undefined },
+  }));
 
 const newRunId = () => `work-${randomBytes(4).toString('hex')}`;

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { following, REPAIRING, requireSandbox, script, startWork } from '../support/coding.js';
+import { following, OBEDIENT, REPAIRING, requireSandbox, script, startWork } from '../support/coding.js';
 import { CODING_KEY, codingModel } from '../support/coding-model.js';
 import { GitHub, REPOSITORY, TOKEN } from '../support/github.js';
 import { eventually, isAlive } from '../support/processes.js';
@@ -324,6 +324,14 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
     const run = await work({}, { spec });
     expect(await run.ended()).toMatchObject({ status: 'completed', reason: expect.stringContaining('3 of 3') });
     expect(project.git('diff', '--name-only', 'HEAD', run.branch)).toBe('belay-progress.md\nleft\nmissing\nright');
+  });
+
+  test.concurrent('a planner that fails says how, and a retry gives the task back to the agent', async () => {
+    const tasks = { a: 'echo Much. > $BELAY_HANDOFF/too-large.md' };
+    const run = await work(tasks, { method: { agent: `[ $BELAY_ROLE = worker ] || exit 9; ${OBEDIENT}` } });
+    expect((await run.ended()).reason).toContain('it exited with 9, and tasks.json was not written');
+    const again = await work(tasks, { branch: run.branch, retry: true, method: { agent: 'touch a' } });
+    expect(await again.ended()).toMatchObject({ status: 'completed', iterations: 1 });
   });
 
   test.concurrent('workers settle their own conflicts, and work that is fine alone is rechecked on what it lands on', async () => {

@@ -42,7 +42,8 @@ async function ask(facts: Facts, { flaw, accept, ...question }: Question, contex
     return { ...(await accept(tasks, session)), says };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    const why = `the ${question.role} gave no usable answer (${session}): ${clip(error.message, 500)}`;
+    const cause = end.ending === 'finished' ? '' : `it ${end.says}, and `;
+    const why = `the ${question.role} gave no usable answer (${session}): ${cause}${clip(error.message, 500)}`;
     if (misses.length + 1 >= MOST_TRIES) await facts.record(context, { type: 'board.stopped', why });
     return { ...bad('invalid', why), says };
   }
