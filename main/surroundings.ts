@@ -1,11 +1,11 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync, unwatchFile, watchFile } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
-import { resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { openSandbox, type Sandbox } from '../activities/process/sandbox.ts';
 import { InputError } from '../domain/errors.ts';
 import type { Ledger } from '../supervisor/ledger/ledger.ts';
 import type { Standby } from '../supervisor/ledger/postgres.ts';
-import { openLedger } from '../supervisor/ledger/sqlite.ts';
+import { ledgerFile, openLedger } from '../supervisor/ledger/sqlite.ts';
 import type { TemporalPlace } from '../supervisor/temporal.ts';
 import type { Credentials } from './credentials.ts';
 import { type Installation, OWN_SCENARIOS } from './installation.ts';
@@ -13,6 +13,8 @@ import { ROOT } from './paths.ts';
 import { pem } from './temporal-place.ts';
 import { cacheFolder, findTemporal } from './temporal-program.ts';
 import { startTemporal } from './temporal-server.ts';
+
+const WATCH_MS = 200;
 
 /** What to stop, in the reverse of the order it was started in. */
 export class Teardown {
@@ -91,6 +93,17 @@ export async function openInstallationLedger(
     postgresUrl(config.ledger, credentials),
     standby,
   );
+}
+
+/** With its files deleted or moved a supervisor would go on where no halt finds it, and a second could start beside it. */
+export function watchLocalLedger(stateDir: string, onLost: Standby['onLost'], teardown: Teardown): void {
+  for (const file of [ledgerFile(stateDir), join(stateDir, 'lock')]) {
+    const { ino } = statSync(file);
+    watchFile(file, { interval: WATCH_MS, persistent: false }, (now) => {
+      if (now.ino !== ino) onLost(`${file} was deleted or replaced`);
+    });
+    teardown.add(async () => unwatchFile(file));
+  }
 }
 
 export function postgresUrl(ledger: string, credentials: Credentials): string {

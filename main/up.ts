@@ -29,7 +29,13 @@ import { built } from './paths.ts';
 import { prune } from './pruning.ts';
 import { type RealWorld, realWorlds } from './real-world.ts';
 import { listen, ownerToken } from './serve.ts';
-import { openInstallationLedger, openInstallationSandbox, openTemporal, type Teardown } from './surroundings.ts';
+import {
+  openInstallationLedger,
+  openInstallationSandbox,
+  openTemporal,
+  type Teardown,
+  watchLocalLedger,
+} from './surroundings.ts';
 import { watchWorld } from './watching.ts';
 
 const PRUNE_MS = 3_600_000;
@@ -64,15 +70,17 @@ export async function up(
 
   // Only now that everything written has been accepted is anything changed.
   prepareFolder(installation);
+  // Its commands die with it, at once and whatever state it is in, before another supervisor starts any.
+  const onLost = (why: string) => {
+    report(`The ledger's lock is lost (${why}). Stopping, with every command.`);
+    process.exit(1);
+  };
   const ledger = await openInstallationLedger(installation, credentials, {
     onStandby: () => report('Another supervisor is active on this ledger. Standing by.'),
-    // Its commands die with it, at once and whatever state it is in, before another supervisor starts any.
-    onLost(why) {
-      report(`The ledger's lock is lost (${why}). Stopping, with every command.`);
-      process.exit(1);
-    },
+    onLost,
   });
   teardown.add(() => ledger.close());
+  if (!config.ledger) watchLocalLedger(stateDir, onLost, teardown);
   const sandbox = await openInstallationSandbox(
     installation,
     credentials.inConfig || /^[^$]+$/.test(config.temporal?.apiKey ?? ''),

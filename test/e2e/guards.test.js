@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { expect, test } from 'vitest';
@@ -63,6 +63,13 @@ describeWithTemporal('what commands and callers cannot do', () => {
     expect(await elsewhere.json('status')).toMatchObject([{ halt: null }]);
     elsewhere.env.BELAY_TOKEN = '“abc”';
     expect(await elsewhere.belay('status')).toMatchObject({ code: 2, stderr: expect.stringContaining('BELAY_TOKEN') });
+  });
+
+  test('a supervisor whose lock is deleted stops, since a second could start beside it', async () => {
+    const project = await start();
+    rmSync(join(project.folder, '.belay/lock'));
+    expect(await project.exited).toEqual([1, null]);
+    await eventually('its last words', () => project.console.includes('lock was deleted or replaced'));
   });
 
   test('a message waits for a webhook that is down, across a restart', async () => {
