@@ -1,7 +1,8 @@
 import { copyFileSync, existsSync, statSync, writeFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { execa } from 'execa';
 import { Document } from 'yaml';
+import { isRemote } from '../activities/git/mirror.ts';
 import { ownerAndName } from '../domain/config-services.ts';
 import { InputError } from '../domain/errors.ts';
 import { parseConfig } from '../domain/parse-config.ts';
@@ -29,7 +30,9 @@ export async function init(folder: string, ask: Ask): Promise<{ file: string; to
   const root = await git('rev-parse', '--show-toplevel');
   if (!root) throw new InputError('This is not a git repository. Run `belay init` in a clone of the one to release.');
   // A token in the remote's URL must not end up in a file that may be committed.
-  const url = (await git('remote', 'get-url', 'origin')).replace(/^(https?:\/\/)[^/]*@/, '$1') || root;
+  const remote = (await git('remote', 'get-url', 'origin')).replace(/^(https?:\/\/)[^/]*@/, '$1');
+  // Git reads a path from the clone's root, and Belay from the folder of belay.yaml.
+  const url = isRemote(remote) ? remote : resolve(root, remote);
   const branch =
     (await git('symbolic-ref', '--short', 'refs/remotes/origin/HEAD')).replace('origin/', '') ||
     (await git('branch', '--show-current')) ||
