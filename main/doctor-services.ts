@@ -21,6 +21,7 @@ export type Check = (what: string, look: (signal: AbortSignal) => Promise<string
 export class ServiceChecks {
   private readonly tips = new Map<string, Promise<string>>();
   private readonly files = new Map<string, Promise<string[]>>();
+  private readonly pushes = new Map<string, Promise<void>>();
   private readonly programs = new Map<string, Promise<void>>();
 
   async run(service: ServiceConfig, world: RealWorld, check: Check): Promise<void> {
@@ -31,6 +32,8 @@ export class ServiceChecks {
     await check(`${name}: commands`, (signal) => this.commands(service, world, sha, signal));
     if (forge) await check(`${name}: forge`, (signal) => checkForge(service, world, forge, sha, signal));
     if (registry) await check(`${name}: registry`, (signal) => checkRegistry(registry, imagesOf(service, sha), signal));
+    if (world.manifestHomes.size > 0 && service.mode !== 'observe')
+      await check(`${name}: manifests`, (signal) => this.mayPush(world, signal));
     for (const site of world.sites)
       await check(`${name}: ${site.config.name}`, (signal) => checkSite(world, site, sha, signal));
   }
@@ -49,6 +52,12 @@ export class ServiceChecks {
     const files = await remembered(this.files, sha, () => world.source.changedFiles(undefined, sha, signal));
     // It is no failure, since the service's first files may be yet to come.
     return affects(files, service) ? found : `${found}, but no file there matches \`paths\`. Check their spelling`;
+  }
+
+  private async mayPush({ manifestHomes }: RealWorld, signal: AbortSignal): Promise<string> {
+    for (const home of manifestHomes)
+      await remembered(this.pushes, home.mirror.id, async () => home.mirror.tryPush(await home.head(signal), signal));
+    return 'git may push to their repository';
   }
 
   private async commands(service: ServiceConfig, world: RealWorld, sha: string, signal: AbortSignal): Promise<string> {

@@ -28,6 +28,8 @@ export type RealWorld = World & {
   mirror: Mirror;
   connection?: Connection;
   manifestForges: Map<string, Forge>;
+  /** The branches that manifests are pushed to. */
+  manifestHomes: Set<Branch>;
   registry?: Registry;
 };
 
@@ -70,6 +72,7 @@ export function realWorlds(
     );
 
     const manifestForges = new Map<string, Forge>();
+    const manifestHomes = new Set<Branch>();
     const sites = service.environments.map((environment) => {
       const { manifest: place, image = '', smoke } = environment;
       const around = { shell, service, environment };
@@ -82,6 +85,7 @@ export function realWorlds(
         : place?.repository
           ? undefined
           : connection?.forge;
+      if (file) manifestHomes.add(home);
       if (file && itsForge) manifestForges.set(environment.name, itsForge);
       const target = targetOf({
         ...around,
@@ -114,6 +118,7 @@ export function realWorlds(
       mirror: source.mirror,
       forge: connection?.forge,
       manifestForges,
+      manifestHomes,
       registry,
       models: modelsOf(service, credentials),
       ci: registry ? untilPushed(checks, registry, (sha) => imagesOf(service, sha)) : checks,

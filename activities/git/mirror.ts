@@ -101,15 +101,19 @@ export class Mirror {
   }
 
   /** Never forced, except over the commit `replacing`. */
-  async push(commit: string, ref: string, signal: AbortSignal, replacing?: string): Promise<void> {
+  push(commit: string, ref: string, signal: AbortSignal, replacing?: string): Promise<void> {
+    return this.pushWith(replacing ? [`--force-with-lease=${ref}:${replacing}`] : [], `${commit}:${ref}`, signal);
+  }
+
+  /** Throws unless the far end lets us in to write. Nothing is sent. */
+  tryPush(commit: string, signal: AbortSignal): Promise<void> {
+    return this.pushWith(['--dry-run', '--no-verify'], `${commit}:refs/heads/belay-dry-run`, signal);
+  }
+
+  private async pushWith(flags: string[], refspec: string, signal: AbortSignal): Promise<void> {
     const servesItself = !isRemote(this.url) || this.url.startsWith('file:');
     const options = { signal, servesItself, env: await this.remoteEnv() };
-    const lease = replacing ? [`--force-with-lease=${ref}:${replacing}`] : [];
-    await git(
-      this.gitDir,
-      ['push', '--quiet', '--no-follow-tags', ...lease, '--', this.url, `${commit}:${ref}`],
-      options,
-    );
+    await git(this.gitDir, ['push', '--quiet', '--no-follow-tags', ...flags, '--', this.url, refspec], options);
   }
 
   /** After any that the user gives in the same way, as CI systems do with their credentials. */

@@ -1,5 +1,5 @@
-import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
@@ -145,7 +145,9 @@ describeWithTemporal('freezes, paging and monitoring', () => {
 describeWithTemporal('init and doctor', () => {
   test('from init to a first approved release, in a clone', async () => {
     const project = scratchProject();
-    project.folder = project.clone;
+    project.git('remote', 'set-url', 'origin', relative(project.clone, project.origin));
+    project.folder = join(project.clone, 'ops');
+    mkdirSync(project.folder);
     expect((await project.belay('init')).code).toBe(0);
     expect(await project.belay('init')).toMatchObject({ code: 2, stderr: expect.stringContaining('exists already') });
     project.hook('version', '[ "$BELAY_ENVIRONMENT" = staging ] || { echo "no route" >&2; exit 1; }');
@@ -153,7 +155,7 @@ describeWithTemporal('init and doctor', () => {
       code: 1,
       stdout: expect.stringMatching(/✓ +shop: staging[\s\S]*✗ +shop: production.*no route/),
     });
-    expect(join(project.clone, '.belay')).not.toSatisfy(existsSync);
+    expect(join(project.folder, '.belay')).not.toSatisfy(existsSync);
 
     project.hook('version');
     await project.up();
@@ -193,6 +195,19 @@ describeWithTemporal('init and doctor', () => {
       'service2: repository': expect.stringContaining('no file there matches `paths`'),
       'service2: registry': expect.stringMatching(/has no .*service2:\w+ yet$/),
     });
+  });
+
+  test('doctor finds that a manifest could not be pushed, and pushes nothing', async () => {
+    const project = scratchProject();
+    const manifests = async () => (await project.json('doctor')).find(({ what }) => what === 'shop: manifests');
+    expect(await manifests()).toMatchObject({ ok: true });
+    expect(project.git('-C', project.origin, 'for-each-ref', '--format=%(refname)')).toBe('refs/heads/main');
+    Object.assign(project.env, {
+      GIT_CONFIG_COUNT: '1',
+      GIT_CONFIG_KEY_0: `url.${project.inWorld('shut')}.pushInsteadOf`,
+      GIT_CONFIG_VALUE_0: project.origin,
+    });
+    expect(await manifests()).toMatchObject({ ok: false, says: expect.stringContaining('git push failed') });
   });
 
   test('an install whose SQLite cannot be loaded says how to mend it', async () => {
