@@ -72,7 +72,7 @@ export function addControlCommands(program: Command): void {
       result(options, resumed, ({ runs, stillHalted }) =>
         [
           runs.length > 0 ? `Resumed ${runs.join(', ')}.` : 'New runs may start. None was waiting.',
-          ...stillHalted.map((id) => `${id} was halted by itself: \`belay resume ${id}\` resumes it.`),
+          ...stillHalted.map((id) => `${id} stays halted: \`belay resume ${id}\` resumes it.`),
         ].join('\n'),
       );
     });

@@ -135,7 +135,9 @@ export class Halts {
       const latest = this.ledger
         .all('service')
         .flatMap(({ latest }) => (latest && !resumed.includes(latest) ? latest : []));
-      const stillHalted = (await this.endedHalted(draft, latest)).flatMap((run) => (within(scope, run) ? run.id : []));
+      const stillHalted: string[] = [];
+      for (const run of await this.endedHalted(draft, latest))
+        if (within(scope, run) && !(await this.obstacle(draft, run, scope))) stillHalted.push(run.id);
       return { runs: resumed, stillHalted };
     });
   }

@@ -104,6 +104,16 @@ describeWithTemporal('the kill switch', () => {
     expect(await project.json('resume', '--all')).toEqual({ runs: [], stillHalted: [id] });
   });
 
+  test('resume does not offer a halted rollback, which it would refuse', async () => {
+    const project = await start();
+    await project.ended(project.merge());
+    const deploy = project.pauseAt('deploy');
+    const [{ id }] = await project.api('/rollback', { service: 'shop' });
+    await deploy.reached();
+    expect((await project.json('halt', '--all')).runs).toMatchObject([{ id, status: 'halted' }]);
+    expect(await project.api('/resume', { scope: { all: true } })).toEqual({ runs: [], stillHalted: [] });
+  });
+
   test('a killed deploy that lands after the restore is not called restored', async () => {
     const project = await start({ service: { deadlines: { settle: '20s' } } });
     const deploy = project.pauseAt('deploy', `[ "$BELAY_SHA" != ${project.first} ]`);
