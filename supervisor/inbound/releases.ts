@@ -62,19 +62,24 @@ export async function candidatesFor(supervisor: Supervisor, { ref, service: name
     isKnown = true;
     if (named === undefined && service.paths) await surveyIfUnseen(supervisor, service);
     const live = environmentState(ledger, service.name, liveEnvironment(service)).verified[0]?.sha;
+    const changesSince = async (base: string) =>
+      affects(
+        await remembered(
+          changes,
+          `${source.id} ${base}`,
+          async () => (await mergesBetween(source, base, commit.sha))?.files ?? source.changedFiles(base, commit.sha),
+        ),
+        service,
+      );
+    // A revert may leave all as it is live, and still undo a commit that is on its way.
+    const undoes = async ({ sha }: Run) => (await source.isAncestor(sha, commit.sha)) && changesSince(sha);
     const isAffected =
       named !== undefined ||
       !service.paths ||
       !live ||
       (await ledger.history.runs({ service: service.name, sha: commit.sha })).length > 0 ||
-      affects(
-        await remembered(
-          changes,
-          `${source.id} ${live}`,
-          async () => (await mergesBetween(source, live, commit.sha))?.files ?? source.changedFiles(live, commit.sha),
-        ),
-        service,
-      );
+      (await changesSince(live)) ||
+      (await Promise.all(openRunsOf(ledger, service.name).map(undoes))).includes(true);
     if (isAffected) candidates.push({ service, commit });
   }
   if (!isKnown) throw unknownRef(ref);

@@ -194,6 +194,16 @@ describeWithTemporal('verifying an environment', () => {
     });
   });
 
+  test('`release` takes the revert of a commit that is on its way, before the branch is next polled', async () => {
+    const project = await start({ service: { paths: 'web', repository: { url: '../shop.git', poll: '1h' } } });
+    project.pauseAt('ci');
+    const releases = () => project.api('/releases', {});
+    const sha = project.merge({ 'web/page': 'new' });
+    expect(await releases()).toMatchObject([{ sha }]);
+    const revert = project.merge({ 'web/page': null });
+    expect(await releases()).toMatchObject([{ sha: revert }]);
+  });
+
   test('rollback cuts short a release that is deploying', async () => {
     const project = await start();
     const smoke = project.pauseAt('smoke', '[ "$BELAY_ENVIRONMENT" = production ]');
