@@ -5,6 +5,9 @@ import { DAY_MS } from '../domain/text.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
 import { pruneCoding } from './coding-pruning.ts';
 
+/** What evals or a restore were working in when they were interrupted. */
+const SCRATCH = /^(evals|restoring)-\w{6}$/;
+
 const namesIn = (folder: string): Promise<string[]> => readdir(folder).catch(() => []);
 const remove = (folder: string) => rm(folder, { recursive: true, force: true });
 
@@ -32,6 +35,11 @@ export async function prune(
   const inUse = new Set([...services.keys()].map((service) => worldOf(service).source.id.split('/')[0]));
   for (const mirror of await namesIn(join(stateDir, 'work'))) {
     if (!inUse.has(mirror)) await removeCheckout(join(stateDir, 'work', mirror));
+  }
+  for (const name of (await namesIn(stateDir)).filter((name) => SCRATCH.test(name))) {
+    // One that is in use may go at any moment.
+    const stats = await stat(join(stateDir, name)).catch(() => undefined);
+    if (stats && Date.now() - stats.mtimeMs > DAY_MS) await remove(join(stateDir, name));
   }
   await pruneCoding(join(stateDir, 'coding'), { config, ledger, workshopAt }, signal);
 }

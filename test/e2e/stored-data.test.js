@@ -55,8 +55,9 @@ describeWithTemporal('stored data', () => {
       return join(state, path);
     };
     const doomed = [plant('logs/old', 1, 31), plant('logs/large', 2 << 20, 40), plant('logs/larger', 3 << 20, 2)];
-    doomed.push(plant('work/gone', 1, 0), plant('coding/any/agents/test-0', 1, 2));
+    doomed.push(plant('work/gone', 1, 0), plant('evals-abc123', 1, 2), plant('coding/any/agents/test-0', 1, 2));
     const kept = [plant('coding/any/agents/test-1', 1, 0), plant('coding/repos/any.git/objects', 1, 2)];
+    kept.push(plant('evals-def456', 1, 0));
     expect(await project.json('restore', 'backup.db')).toMatchObject({ ok: true });
     await project.up();
     expect(await project.ended(sha)).toMatchObject({ status: 'escalated', reason: expect.stringContaining('backup') });
