@@ -2,7 +2,6 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { pullRequestCi } from '../activities/checks/pull-request.ts';
-import { withFirst } from '../activities/coding/after-setup.ts';
 import { GitBranches } from '../activities/coding/branches.ts';
 import { runCheck } from '../activities/coding/checks.ts';
 import { GitDrafts } from '../activities/coding/drafts.ts';
@@ -35,7 +34,7 @@ export function openWorkshop(parts: WorkshopParts, origin: Origin): Workshop {
   const checkouts = checkoutsFor(join(stateDir, 'coding'));
   mkdirSync(checkouts, { recursive: true, mode: 0o700 });
   const place = join(checkouts, `${mirror.id}${'service' in origin ? `-${origin.service}` : ''}`);
-  const shellFor = (role: string) => new Shell(drafts, join(place, role), withFirst(sandbox), credentials.secrets);
+  const shellFor = (role: string) => new Shell(drafts, join(place, role), sandbox, credentials.secrets);
   const isolated = sandbox.isolation.is !== 'none';
   const bench: Bench = { shell: shellFor('agents'), drafts, isolated, modelFor: (...of) => modelFor(parts, ...of) };
   const checks = { shell: shellFor('checks'), isolated };

@@ -14,13 +14,6 @@ import type { Drafts, FileChange } from './workshop.ts';
 const MOST_NEW_FILES = 5000;
 const MOST_TEXT_BYTES = 2 ** 20;
 const DIFF = ['diff-tree', '-p', '-M', '--no-ext-diff', '--no-textconv'];
-/** An agent's .gitattributes could otherwise call up any filter or driver that the user has configured. */
-const NO_CONFIG = {
-  GIT_CONFIG_GLOBAL: '/dev/null',
-  GIT_CONFIG_NOSYSTEM: '1',
-  GIT_CONFIG_COUNT: '0',
-  ...BELAY_IDENTITY,
-};
 
 export class GitDrafts implements Drafts {
   readonly gitDir: string;
@@ -32,7 +25,7 @@ export class GitDrafts implements Drafts {
   }
 
   git = (args: string[], options: GitOptions = {}): Promise<Buffer> =>
-    this.mirror.git(args, { ...options, env: { ...NO_CONFIG, ...options.env } });
+    this.mirror.git(args, { ...options, env: { ...BELAY_IDENTITY, ...options.env } });
 
   private line = async (args: string[], options?: GitOptions) => (await this.git(args, options)).toString().trimEnd();
 

@@ -5,7 +5,6 @@ import type { ActionContext } from '../../domain/context.ts';
 import { lastLine, type Place, type Shell } from '../commands/shell.ts';
 import { BELAY_IDENTITY } from '../git/branch.ts';
 import { type Launch, quote } from '../process/launch.ts';
-import type { Preceded } from './after-setup.ts';
 import type { GitDrafts } from './drafts.ts';
 import { driverOf } from './drivers.ts';
 import { enclosed } from './enclosure.ts';
@@ -49,14 +48,11 @@ export function runSession(bench: Bench, session: Session, context: ActionContex
     const ear = listenTo(driver);
 
     const limits = { base: session.base, kept: [PROGRESS_FILE, ...job.sources] };
-    let checkout: Place;
     let setUp: string | undefined;
-    const noteSetup = async () => {
-      setUp = await bench.drafts.snapshot(checkout, limits, context.signal);
+    const afterSetup = async (place: Place) => {
+      setUp = await bench.drafts.snapshot(place, limits, context.signal);
     };
-    const before = async (place: Place) => {
-      checkout = place;
-      const { scratch } = place;
+    const before = async ({ scratch }: Place) => {
       await writeFiles(scratch, { ...start?.files, ...login?.files, 'prompt.md': session.prompt });
       await writeFiles(join(scratch, 'handoff'), session.handoff);
       return { BELAY_PROMPT: join(scratch, 'prompt.md'), BELAY_HANDOFF: join(scratch, 'handoff') };
@@ -75,12 +71,9 @@ export function runSession(bench: Bench, session: Session, context: ActionContex
     // A draft may have broken `setup`, by a stale lock file or a conflict, and only the agent can mend that.
     const setup = job.setup && session.from !== session.base ? `( ${job.setup}\n) || true` : job.setup;
     const command = { run, setup, timeout: job.timeout, env: [] };
-    const adapt = (launch: Launch): Preceded => ({
-      ...way.adapt(ear.attach(launch)),
-      first: job.setup && launch.argv.at(-1) === run ? noteSetup : undefined,
-    });
+    const adapt = (launch: Launch) => way.adapt(ear.attach(launch));
 
-    const task = { command, sha: session.from, role: 'test' as const, variables, before, adapt };
+    const task = { command, sha: session.from, role: 'test' as const, variables, before, afterSetup, adapt };
     return bench.shell.run(task, context, async (exit, place): Promise<SessionEnd> => {
       const heard = driver ? await ear.heard() : { words: lastLine(exit.stdout) };
       const handoff = await readHandoff(join(place.scratch, 'handoff'), context.log);

@@ -21,6 +21,8 @@ export interface Job {
   variables: Record<string, string | undefined>;
   /** Readies the checkout, and may return more variables. */
   before?(place: Place): Promise<Record<string, string> | undefined>;
+  /** Looks at the checkout between `setup` and the command. */
+  afterSetup?(place: Place): Promise<void>;
   /** Has the last word on how `setup` and the command are started. */
   adapt?(launch: Launch): Launch;
 }
@@ -90,6 +92,7 @@ export class Shell {
       const setUp = setup && !isReady ? await execute(setup) : undefined;
       if (setUp && !setUp.ok)
         return await read({ ...setUp, unready: true, says: `could not be set up: \`${setup}\` ${setUp.says}` }, place);
+      if (setUp) await job.afterSetup?.(place);
 
       const exit = await execute(job.command.run);
       if (key && (exit.ok || job.role === 'test')) slot.ready = { key, at: Date.now() };

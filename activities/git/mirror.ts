@@ -7,7 +7,10 @@ import { type GitOptions, git } from './git.ts';
 /** Git would start another process after every fetch, to see whether it should repack. */
 const TIDY_EVERY = 100;
 
-/** The user's settings are for reaching a repository. Anywhere else they would bend a checkout, or an answer. */
+/**
+ * The user's settings are for reaching a repository. Anywhere else they would bend a checkout or an answer, and a
+ * commit's .gitattributes could call up any filter that they define.
+ */
 const NO_SETTINGS = {
   GIT_CONFIG_GLOBAL: '/dev/null',
   GIT_CONFIG_NOSYSTEM: '1',
