@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { copyFile, mkdir, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Mirror } from './mirror.ts';
@@ -65,11 +66,14 @@ export class Checkout {
     const isClean = isIntact ?? (isSame && (await look()).length === 0);
     if (!isClean) await this.mirror.git(['clean', '-xdffq'], options);
     if (!isClean || !isSame) await this.mirror.git(['read-tree', '-u', '--reset', sha], options);
+    // Without it, git looks in a shallow history for parents that are not there.
+    const shallow = join(this.mirror.gitDir, 'shallow');
     const [{ size }] = await Promise.all([
       stat(index),
       writeFile(join(dotGit, 'HEAD'), `${sha}\n`),
       writeFile(join(dotGit, 'objects/info/alternates'), `${this.objects}\n`),
       copyFile(index, join(dotGit, 'index')),
+      existsSync(shallow) && copyFile(shallow, join(dotGit, 'shallow')),
     ]);
     this.last = { sha, isIntact: size < SEALED_INDEX_BYTES ? await seal([tree, scratch], this.folder) : undefined };
   }

@@ -49,3 +49,16 @@ test.each([
     expect(await foundAt(commits[next]), script).toBe(clean[next]);
   }
 });
+
+test('a command can read the history of a shallow clone', async () => {
+  const project = new Project();
+  onTestFinished(() => project.remove());
+  const sha = project.merge();
+  const shallow = join(project.root, 'shallow');
+  project.git('clone', '-q', '--depth', '1', `file://${project.origin}`, shallow);
+  const mirror = new Mirror(shallow, join(project.root, 'mirrors'));
+  await new Branch(mirror, 'main', String).fetch();
+  const checkout = new Checkout(mirror, join(project.root, 'work'));
+  await checkout.reset(sha, new AbortController().signal);
+  expect(execFileSync('git', ['log', '--format=%H'], { cwd: checkout.tree, encoding: 'utf8' })).toBe(`${sha}\n`);
+});
