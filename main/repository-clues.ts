@@ -96,9 +96,13 @@ export function dispatchable(workflows: Workflow[]) {
 export function testCommand(root: string) {
   const known: [string, { setup?: string; run: string }][] = [
     ['package-lock.json', { setup: 'npm ci', run: 'npm test' }],
+    ['pnpm-lock.yaml', { setup: 'pnpm install --frozen-lockfile', run: 'pnpm test' }],
+    ['yarn.lock', { setup: 'yarn install --frozen-lockfile', run: 'yarn test' }],
     ['package.json', { setup: 'npm install', run: 'npm test' }],
     ['go.mod', { run: 'go test ./...' }],
     ['Cargo.toml', { run: 'cargo test' }],
+    ['uv.lock', { setup: 'uv sync --locked', run: 'uv run pytest' }],
+    ['pytest.ini', { run: 'python3 -m pytest' }],
     ['Makefile', { run: 'make test' }],
   ];
   return known.find(([file]) => existsSync(join(root, file)))?.[1];
