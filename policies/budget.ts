@@ -23,7 +23,10 @@ export function overBudget(
       const wanted = more[measure];
       // Written so that a cost that is not a number is over budget too.
       if (wanted !== undefined && !(spent[period][measure] + wanted <= limit + ROUNDING)) {
-        return `the ${period}'s budget of ${AMOUNTS[measure](limit)} is spent (budget.${period}.${measure})`;
+        // Time is counted once it has gone. The rest is reserved beforehand.
+        const isSpent = measure === 'time' || spent[period][measure] >= limit;
+        const state = isSpent ? 'is spent' : 'has too little left for the next step';
+        return `the ${period}'s budget of ${AMOUNTS[measure](limit)} ${state} (budget.${period}.${measure})`;
       }
     }
   }

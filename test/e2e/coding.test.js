@@ -123,7 +123,7 @@ describeWithSandbox('the coding loop, on one running Belay', () => {
     const run = await work({ a: spend, b: spend }, { method: { ...PAID, workers: 2 }, budget: { usd: 0.5 } });
     const { status, reason, spent } = await run.ended();
     expect([status, model.calls.length]).toEqual(['halted', 3]);
-    expect(reason).toContain('budget of $0.50 is spent');
+    expect(reason).toContain('budget of $0.50 has too little left');
     expect(spent.usd).toBeLessThanOrEqual(0.5);
   });
 

@@ -63,8 +63,8 @@ test('a budget may be spent to the last unit, and an unknown cost is never free'
   const check = (run, day, more) =>
     overBudget({ run: limits, day: limits }, { run: { ...NO_SPEND, ...run }, day: { ...NO_SPEND, ...day } }, more);
   expect(check({ usd: 0.1, actions: 9 }, {}, { usd: 0.2, actions: 1 })).toBeUndefined();
-  expect(check({ actions: 10 }, {}, { actions: 1 })).toContain('budget.run.actions');
-  expect(check({}, { tokens: 90 }, { tokens: 11 })).toContain('budget.day.tokens');
+  expect(check({ actions: 10 }, {}, { actions: 1 })).toContain('is spent (budget.run.actions)');
+  expect(check({}, { tokens: 90 }, { tokens: 11 })).toMatch(/too little left.*budget.day.tokens/);
   expect(check({}, {}, { usd: Number.NaN })).toContain('budget.run.usd');
 });
 
