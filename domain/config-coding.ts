@@ -1,7 +1,18 @@
 // How belay.yaml, or the flags of `belay work`, set up the coding loop.
 import { z } from 'zod';
 import { PROVIDERS, Price, providerUrl } from './config-models.ts';
-import { duration, keys, listOf, name, oneOf, orJust, pathInRepository, script, text } from './schema-parts.ts';
+import {
+  duration,
+  globsInRepository,
+  keys,
+  listOf,
+  name,
+  oneOf,
+  orJust,
+  pathInRepository,
+  script,
+  text,
+} from './schema-parts.ts';
 
 export const CLIS = ['claude', 'codex', 'pi'] as const;
 export type Cli = (typeof CLIS)[number];
@@ -39,7 +50,7 @@ export const Method = keys({
   setup: script.optional(),
   check: script.optional(),
   junit: pathInRepository.optional(),
-  protect: listOf(pathInRepository).default([]),
+  protect: globsInRepository.default([]),
   hosts: listOf(host).default([]),
   readable: listOf(text.regex(/^(\/|~\/)/, 'must start with / or ~/.')).default([]),
   steps: z

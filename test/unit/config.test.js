@@ -61,6 +61,7 @@ describe('a mistake is named with its line', () => {
     ['  ci: { run: npm test }\n', '', /ci is missing/],
     ['    autonomy: hitl', '    paths: 7', /:14: services.mail.paths must be a list/],
     ['    autonomy: hitl', '    paths: [mail, "!mail/docs"]', /:14: services.mail.paths\[1\] cannot exclude/],
+    ['autonomy: on-rails', 'coding: { protect: "!docs" }', /:1: coding.protect.* cannot exclude/],
     ['autonomy: on-rails', '```yaml\nautonomy: on-rails', /:1: this is a Markdown code fence/],
     ['timeout: 90', 'timeout: soon', /:8: defaults.environments\[0\].target.timeout must be a time/],
     ['name: live', 'name: staging', /:9: .* is used twice/],
