@@ -121,7 +121,10 @@ describeWithTemporal('each way that a release can end', () => {
       reason: expect.stringContaining('belay rollback'),
     });
     expect(project.running('staging')).toBe(sha);
-    expect((await project.belay('rollback', '--service', 'shop', '--environment', 'staging')).code).toBe(0);
+    expect(await project.belay('rollback', '--service', 'shop', '--environment', 'staging')).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('has not undone db/migrations/1.sql'),
+    });
     expect(project.running('staging')).toBe(project.first);
   });
 

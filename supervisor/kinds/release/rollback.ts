@@ -1,4 +1,6 @@
 import type { Closing } from '../../../domain/run.ts';
+import { some } from '../../../domain/text.ts';
+import { migrationsIn } from '../../../policies/judges.ts';
 import type { RunKind } from '../../gate/kind.ts';
 import { inEnvironment } from './define.ts';
 import { remediesTaken, remedyIn } from './ending.ts';
@@ -7,12 +9,22 @@ import { releaseKind } from './release.ts';
 import { cancel, putBack, report } from './restore.ts';
 import { look } from './versions.ts';
 
+async function migrationsSince(commit: string, facts: Facts, signal: AbortSignal): Promise<string[]> {
+  // What was live may be a commit that Belay has never seen.
+  const files = await facts.world.source.changedFiles(commit, facts.run.sha, signal).catch(() => []);
+  return facts.service ? migrationsIn(files, facts.service, facts.setup.config.services.values()) : [];
+}
+
 const restore = inEnvironment({
   effect: 'change',
   title: (environment) => `roll back ${environment}`,
   async perform(environment, facts, context) {
     const before = await look(facts, environment, context, 'trusted');
-    return putBack(environment, facts, context, { to: facts.run.restoreTo?.[environment] as string, before });
+    const to = facts.run.restoreTo?.[environment] as string;
+    const finding = await putBack(environment, facts, context, { to, before });
+    const left = finding.ok ? await migrationsSince(to, facts, context.signal) : [];
+    if (left.length === 0) return finding;
+    return { ...finding, summary: `${finding.summary}, but Belay has not undone ${some(left)}` };
   },
   recover: async () => 'redo',
 });
