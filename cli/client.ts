@@ -54,7 +54,8 @@ function findServer(): { url: string; token: string } {
   }
   const server = serverIn(folder) ?? serverIn(workingCopy()?.ownFolder);
   if (server) return server;
-  throw new NotRunning(`Belay is not running in ${folder}. Start it there with \`belay up\`.`);
+  const place = folder.includes('/.git/') ? 'this repository' : folder;
+  throw new NotRunning(`Belay is not running in ${place}. Start it there with \`belay up\`.`);
 }
 
 const noticesShown = new Set<string>();
