@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { InputError } from '../domain/errors.ts';
 import type { Scope } from '../domain/state.ts';
 import { count, short } from '../domain/text.ts';
-import { type HaltReport, type RunView, UNRECORDED_HALT } from '../domain/views.ts';
+import { type HaltReport, liftedToo, type ResumeReport, type RunView, UNRECORDED_HALT } from '../domain/views.ts';
 import { orOffline, post } from './client.ts';
 import { outcomesOf } from './follow.ts';
 import { type Flags, progress, result } from './output.ts';
@@ -17,6 +17,9 @@ type Options = Flags & {
   to?: string;
 };
 
+const PATIENCE_MS = 3000;
+const NO_ANSWER = 'Belay has not answered yet. If it is frozen, kill its process: its commands die with it.';
+
 function scopeOf(run: string | undefined, { service, all }: Options): Scope {
   const scopes: Scope[] = [...(run ? [{ run }] : []), ...(service ? [{ service }] : []), ...(all ? [{ all }] : [])];
   if (scopes.length === 1) return scopes[0] as Scope;
@@ -28,7 +31,8 @@ const scoped = (command: Command) =>
 
 async function halt(scope: Scope, options: Options): Promise<void> {
   const { restore, reason } = options;
-  const report = await post<HaltReport>('/halt', { scope, restore, reason });
+  const nudge = setTimeout(progress, PATIENCE_MS, NO_ANSWER);
+  const report = await post<HaltReport>('/halt', { scope, restore, reason }).finally(() => clearTimeout(nudge));
   progress(
     `Halted in ${report.stoppedInMs.toFixed(0)} ms: ${count(report.runs.length, 'run')} stopped, and no process is left.`,
   );
@@ -66,12 +70,11 @@ export function addControlCommands(program: Command): void {
   scoped(program.command('resume [run]'))
     .description('lift a halt; its runs replan from the facts')
     .action(async (run: string | undefined, options: Options) => {
-      const resumed = await post<{ runs: string[]; stillHalted: string[] }>('/resume', {
-        scope: scopeOf(run, options),
-      });
+      const resumed = await post<ResumeReport>('/resume', { scope: scopeOf(run, options) });
       result(options, resumed, ({ runs, stillHalted }) =>
         [
           runs.length > 0 ? `Resumed ${runs.join(', ')}.` : 'New runs may start. None was waiting.',
+          ...liftedToo(resumed),
           ...stillHalted.map((id) => `${id} stays halted: \`belay resume ${id}\` resumes it.`),
         ].join('\n'),
       );

@@ -103,6 +103,16 @@ export const runPath = (id: string): string => `/runs/${encodeURIComponent(id)}`
 export const UNRECORDED_HALT =
   'The ledger cannot be written, so this halt holds only until Belay stops. Free some disk space.';
 
+export interface ResumeReport {
+  runs: string[];
+  stillHalted: string[];
+  /** Halts of single services, which may be someone else's. */
+  alsoLifted: { service: string; reason: string }[];
+}
+
+export const liftedToo = ({ alsoLifted }: ResumeReport): string[] =>
+  alsoLifted.map(({ service, reason }) => `${service} may run again too. It was ${reason}.`);
+
 export interface HaltReport {
   /** From the request until every local process was seen to be gone. */
   stoppedInMs: number;

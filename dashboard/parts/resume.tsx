@@ -1,5 +1,6 @@
 import type { Scope } from '../../domain/state.ts';
 import { count } from '../../domain/text.ts';
+import { liftedToo, type ResumeReport } from '../../domain/views.ts';
 import { post } from '../data/api.ts';
 import { useRole } from '../data/summary.ts';
 import { useAction } from '../data/use-action.ts';
@@ -7,8 +8,8 @@ import { useAction } from '../data/use-action.ts';
 export function Resume({ scope }: { scope: Scope }) {
   const [act, isBusy] = useAction();
   const resume = async () => {
-    const { runs } = await post<{ runs: string[] }>('/resume', { scope });
-    return `The halt is lifted, and ${count(runs.length, 'run')} resumed.`;
+    const report = await post<ResumeReport>('/resume', { scope });
+    return [`The halt is lifted, and ${count(report.runs.length, 'run')} resumed.`, ...liftedToo(report)].join(' ');
   };
   return (
     useRole('operate') && (

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError, messageOf } from '../../domain/errors.ts';
 import type { Run } from '../../domain/run.ts';
 import { haltOver, type Notice, type Scope, type State, scopeKey, serviceState } from '../../domain/state.ts';
-import type { HaltReport } from '../../domain/views.ts';
+import type { HaltReport, ResumeReport } from '../../domain/views.ts';
 import type { Flights } from '../gate/flights.ts';
 import type { Draft } from '../ledger/draft.ts';
 import type { Ledger } from '../ledger/ledger.ts';
@@ -108,7 +108,7 @@ export class Halts {
   }
 
   /** Lifts the halt, and returns the runs that go on. */
-  resume(scope: Scope, by: string): Promise<{ runs: string[]; stillHalted: string[] }> {
+  resume(scope: Scope, by: string): Promise<ResumeReport> {
     return this.ledger.write(async (draft) => {
       const halts = this.ledger.all('halt');
       const lifted = halts.filter((halt) => 'all' in scope || scopeKey(halt.scope) === scopeKey(scope));
@@ -138,7 +138,10 @@ export class Halts {
       const stillHalted: string[] = [];
       for (const run of await this.endedHalted(draft, latest))
         if (within(scope, run) && !(await this.obstacle(draft, run, scope))) stillHalted.push(run.id);
-      return { runs: resumed, stillHalted };
+      const alsoLifted = lifted.flatMap((halt) =>
+        'all' in scope && 'service' in halt.scope ? { service: halt.scope.service, reason: halt.reason } : [],
+      );
+      return { runs: resumed, stillHalted, alsoLifted };
     });
   }
 

@@ -6,7 +6,7 @@ import { NotEntitled, type Person, requireRole } from '../../domain/people.ts';
 import { isCalled } from '../../domain/standing.ts';
 import type { Scope } from '../../domain/state.ts';
 import { count, short, some } from '../../domain/text.ts';
-import { answered, type ServiceView } from '../../domain/views.ts';
+import { answered, liftedToo, type ServiceView } from '../../domain/views.ts';
 import { answerApproval } from '../gate/approvals.ts';
 import { questionsOpen } from '../gate/joint-approvals.ts';
 import { digestOf, markDecision, reviewView } from '../ladder/review.ts';
@@ -93,8 +93,8 @@ async function obey(supervisor: Supervisor, { member, words }: SlackRequest): Pr
     }
     case 'resume': {
       requireRole(person, 'operate');
-      const { runs } = await halts.resume(await scopeOf(supervisor, subject), name);
-      return [`Resumed ${subject}${runs.length > 0 ? `: ${some(runs)}` : ''}.`];
+      const report = await halts.resume(await scopeOf(supervisor, subject), name);
+      return [`Resumed ${subject}${report.runs.length > 0 ? `: ${some(report.runs)}` : ''}.`, ...liftedToo(report)];
     }
     case 'rollback': {
       requireRole(person, 'operate');

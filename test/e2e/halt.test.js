@@ -1,7 +1,9 @@
+import { once } from 'node:events';
 import { setTimeout } from 'node:timers/promises';
+import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { eventually, isAlive } from '../support/processes.js';
-import { environment } from '../support/project.js';
+import { BELAY, environment } from '../support/project.js';
 import { describeWithTemporal, passEvals, scratchProject, start } from '../support/start.js';
 
 const ESCAPEES = 'setsid sleep 301 & (sleep 302 &); env -i /bin/sleep 303 & :';
@@ -45,6 +47,18 @@ describeWithTemporal('the kill switch', () => {
     expect(await project.runOf(sha)).toMatchObject({ status: 'released' });
   });
 
+  test('says what to do about a frozen supervisor, and holds once that is killed', async () => {
+    const project = await start();
+    project.supervisor.kill('SIGSTOP');
+    const halt = execa(process.execPath, [BELAY, 'halt', '--all'], { cwd: project.folder });
+    const [advice] = await once(halt.stderr, 'data');
+    await project.down('SIGKILL');
+    expect(String(advice)).toContain('If it is frozen, kill its process');
+    expect((await halt).stdout).toContain('The halt is recorded');
+    await project.up();
+    expect(await project.json('status')).toMatchObject([{ halt: { scope: { all: true } } }]);
+  });
+
   test('a resumed run replans from the facts, and repeats nothing that had finished', async () => {
     const project = await start();
     project.hook('ci', 'echo ran >> "$W/ci-runs"');
@@ -56,9 +70,14 @@ describeWithTemporal('the kill switch', () => {
 
     deploy.go();
     // Lifting a wider halt does not overrule whoever halted this run by name.
+    await project.belay('halt', '--service', 'shop', '--reason', 'a hotfix');
     await project.belay('halt', '--all');
-    expect(await project.json('resume', '--all')).toEqual({ runs: [], stillHalted: [id] });
-    expect(await project.json('resume', id)).toEqual({ runs: [id], stillHalted: [] });
+    expect(await project.json('resume', '--all')).toEqual({
+      runs: [],
+      stillHalted: [id],
+      alsoLifted: [{ service: 'shop', reason: expect.stringContaining('a hotfix') }],
+    });
+    expect(await project.json('resume', id)).toEqual({ runs: [id], stillHalted: [], alsoLifted: [] });
     expect(await project.json('show', id, '--watch')).toMatchObject({ status: 'released' });
     expect(project.deploys()).toEqual([`staging ${sha}`, `production ${sha}`]);
     expect(project.read('ci-runs')).toBe('ran');
@@ -101,7 +120,7 @@ describeWithTemporal('the kill switch', () => {
     // Naming a run that a wider halt has stopped already keeps it out when that is lifted.
     const { id } = await project.runOf(sha);
     await project.belay('halt', id);
-    expect(await project.json('resume', '--all')).toEqual({ runs: [], stillHalted: [id] });
+    expect(await project.json('resume', '--all')).toMatchObject({ runs: [], stillHalted: [id] });
   });
 
   test('resume does not offer a halted rollback, which it would refuse', async () => {
@@ -111,7 +130,7 @@ describeWithTemporal('the kill switch', () => {
     const [{ id }] = await project.api('/rollback', { service: 'shop' });
     await deploy.reached();
     expect((await project.json('halt', '--all')).runs).toMatchObject([{ id, status: 'halted' }]);
-    expect(await project.api('/resume', { scope: { all: true } })).toEqual({ runs: [], stillHalted: [] });
+    expect(await project.api('/resume', { scope: { all: true } })).toMatchObject({ runs: [], stillHalted: [] });
   });
 
   test('a killed deploy that lands after the restore is not called restored', async () => {
