@@ -29,9 +29,11 @@ export async function pollBranch(
     const from = last ?? seen.head;
     if (from === head) continue;
     // If the mirror was deleted and the old tip force-pushed away, only the newest commit can be told apart.
-    const merges = await remembered(since, from, async () =>
-      mergesBetween(source, (await source.resolve(from, signal)) ?? `${head}^`, head, signal),
-    );
+    const merges = await remembered(since, from, async () => {
+      const base = (await source.resolve(from, signal)) ?? `${head}^`;
+      // A commit may have been released by hand and reverted since the last poll.
+      return mergesBetween(source, base, head, { signal, oneByOne: true });
+    });
     if (merges && affects(merges.files, service)) affected.set(service, merges.tip);
   }
 

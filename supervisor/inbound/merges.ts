@@ -10,12 +10,15 @@ export interface Merges {
   files: string[];
 }
 
-/** What people merged between two commits, leaving out Belay's own manifest commits. */
+/**
+ * What people merged between two commits, leaving out Belay's own manifest commits. `oneByOne` takes longer, and also
+ * finds a file that was changed and changed back.
+ */
 export async function mergesBetween(
   source: Source,
   from: string,
   to: string,
-  signal?: AbortSignal,
+  { signal, oneByOne }: { signal?: AbortSignal; oneByOne?: boolean } = {},
 ): Promise<Merges | undefined> {
   const commits = await source.log({ from, to, mainLine: true, most: MOST_COMMITS }, signal);
   const tip = commits.find(({ action }) => !action);
@@ -23,9 +26,10 @@ export async function mergesBetween(
   const files = new Set<string>();
   let base = from;
   for (const [index, commit] of [...commits.entries()].reverse()) {
-    const endsStretch = index === 0 || commits[index - 1]?.action;
-    if (commit.action) base = commit.sha;
-    else if (endsStretch) for (const file of await source.changedFiles(base, commit.sha, signal)) files.add(file);
+    const endsStretch = oneByOne || index === 0 || commit.action || commits[index - 1]?.action;
+    if (!endsStretch) continue;
+    if (!commit.action) for (const file of await source.changedFiles(base, commit.sha, signal)) files.add(file);
+    base = commit.sha;
   }
   return { tip, files: [...files] };
 }

@@ -204,6 +204,16 @@ describeWithTemporal('verifying an environment', () => {
     expect(await releases()).toMatchObject([{ sha: revert }]);
   });
 
+  test('the revert of a commit that was released by hand goes out, though one poll sees both', async () => {
+    const project = await start({ service: { paths: 'web', repository: { url: '../shop.git', poll: '1h' } } });
+    const sha = project.merge({ 'web/page': 'new' });
+    expect(await project.json('release', '--wait')).toMatchObject([{ sha, status: 'released' }]);
+    const revert = project.merge({ 'web/page': null });
+    await project.down();
+    await project.up();
+    expect(await project.ended(revert)).toMatchObject({ status: 'released' });
+  });
+
   test('rollback cuts short a release that is deploying', async () => {
     const project = await start();
     const smoke = project.pauseAt('smoke', '[ "$BELAY_ENVIRONMENT" = production ]');
