@@ -13,6 +13,10 @@ import type { Drafts, FileChange } from './workshop.ts';
 
 const MOST_NEW_FILES = 5000;
 const MOST_TEXT_BYTES = 2 ** 20;
+/** Merely running the tests leaves these, and many people ignore them in a file of their own. */
+const LITTER = ['__pycache__/', '.coverage', '.eslintcache', '*.tsbuildinfo', '.DS_Store'].map(
+  (name) => `--exclude=${name}`,
+);
 const DIFF = ['diff-tree', '-p', '-M', '--no-ext-diff', '--no-textconv'];
 
 export class GitDrafts implements Drafts {
@@ -92,7 +96,7 @@ export class GitDrafts implements Drafts {
       await link(index, file);
       const [edits, fresh] = await Promise.all([
         this.line(['diff-files', '-z', '--name-status', '--ignore-submodules=all'], options),
-        this.line(['ls-files', '-z', '--others', '--exclude-standard'], options),
+        this.line(['ls-files', '-z', '--others', '--exclude-standard', ...LITTER], options),
       ]);
       const edited = [...edits.matchAll(/(\w)\0([^\0]+)\0/g)];
       const isTaken = (path = '') => !path.endsWith('/') && !kept.some((each) => `${path}/`.startsWith(`${each}/`));

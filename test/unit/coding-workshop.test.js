@@ -245,6 +245,11 @@ describeWithSandbox('a workshop', () => {
     expect(await changedBy(await session('echo 2 >> lock', signal, job), signal)).toEqual([['lock', '1\n2\n']]);
   });
 
+  test("a tool's cache is not the agent's work, though the repository does not ignore it", async ({ signal }) => {
+    const end = await session('mkdir -p lib/__pycache__; touch lib/__pycache__/a.pyc .coverage lib/a.py', signal);
+    expect(await changedBy(end, signal)).toEqual([['lib/a.py', '']]);
+  });
+
   test('an agent gets to mend a draft that has broken setup', async ({ signal }) => {
     const job = jobOf({ setup: 'test ! -f broken || exit 1' });
     const { draft: from } = await session('touch broken', signal, job);
