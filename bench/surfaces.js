@@ -138,7 +138,8 @@ async function changeEverything({ project, cli, api, typed, clicked }, { id }) {
     await eventually('its end', async () => (await project.api(`/runs/${approval.run}`)).endedAt);
   }
   await cli('rollback', ...service);
-  await typed('rollback', 's1');
+  const answer = await typed('rollback', 's1');
+  if (!answer.includes('s1-rollback-')) throw new Error(`/belay rollback: ${answer}`);
 }
 
 async function offline({ project, cli }) {
