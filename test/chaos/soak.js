@@ -128,8 +128,10 @@ class Soak {
       [() => this.wreck(), () => this.haltAndResume()].map((job) => repeat(job, () => isCalm)),
     );
     const hasHadEveryFault = () => Object.keys(this.FAULTS).every((name) => this.counts[name]);
+    // A halted run may yet be resumed, and then superseded.
+    const endedForGood = async () => (await this.releases()).filter(({ status }) => status !== 'halted').length;
     const merging = async () => {
-      while (!isCalm && ((await this.releases()).length < releases || !hasHadEveryFault())) {
+      while (!isCalm && ((await endedForGood()) < releases || !hasHadEveryFault())) {
         await this.merge();
         await this.settle(Math.floor(this.fate() * this.services.length * 0.5));
       }
