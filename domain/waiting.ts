@@ -19,6 +19,19 @@ export async function within<T>(ms: number, outer: AbortSignal, job: (signal: Ab
   }
 }
 
+/** Gives `job` a signal that fires `ms` after `outer` does. */
+export async function withGrace<T>(
+  ms: number,
+  outer: AbortSignal,
+  job: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  outer.throwIfAborted();
+  const controller = new AbortController();
+  const forward = () => setTimeout(() => controller.abort(outer.reason), ms).unref();
+  outer.addEventListener('abort', forward);
+  return job(controller.signal).finally(() => outer.removeEventListener('abort', forward));
+}
+
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 5000;
 

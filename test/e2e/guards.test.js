@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
 import { expect, test } from 'vitest';
 import { eventually } from '../support/processes.js';
@@ -85,6 +86,25 @@ describeWithTemporal('what commands and callers cannot do', () => {
       sha,
       status: 'refused',
     });
+  });
+
+  test('an orderly stop lets a message that is on its way be answered, so a restart does not repeat it', async () => {
+    const hook = await receiver();
+    const project = await start({ settings: { notify: { webhook: hook.url } } });
+    const stopped = new Promise((resolve) => {
+      hook.beforeAnswering = ({ topic }) => {
+        if (topic !== 'ended') return;
+        hook.beforeAnswering = undefined;
+        resolve(project.down());
+        return sleep(300);
+      };
+    });
+    const first = project.merge({ BROKEN: '' });
+    await stopped;
+    await project.up();
+    const second = project.merge({ BROKEN: 'still' });
+    await eventually('the next message', () => hook.received.some(({ sha }) => sha === second));
+    expect(hook.received.map(({ sha }) => sha)).toEqual([first, second]);
   });
 
   test('audit verify finds a changed entry, a removed tail and edited state', async () => {

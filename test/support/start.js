@@ -45,6 +45,7 @@ export async function receiver() {
   const server = createServer(async (request, response) => {
     const body = await json(request).catch(() => undefined);
     if (!box.down) box[body?.topic === 'trust' ? 'moves' : 'received'].push(body);
+    await box.beforeAnswering?.(body);
     response.writeHead(box.down ? 503 : 202).end();
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
