@@ -128,10 +128,9 @@ class Soak {
       [() => this.wreck(), () => this.haltAndResume()].map((job) => repeat(job, () => isCalm)),
     );
     const hasHadEveryFault = () => Object.keys(this.FAULTS).every((name) => this.counts[name]);
-    // A halted run may yet be resumed, and then superseded.
-    const endedForGood = async () => (await this.releases()).filter(({ status }) => status !== 'halted').length;
+    const isShort = async () => (await this.releases()).length < releases;
     const merging = async () => {
-      while (!isCalm && ((await endedForGood()) < releases || !hasHadEveryFault())) {
+      while (!isCalm && ((await isShort()) || !hasHadEveryFault())) {
         await this.merge();
         await this.settle(Math.floor(this.fate() * this.services.length * 0.5));
       }
@@ -145,8 +144,12 @@ class Soak {
       // Whatever happened, a good merge must still go all the way.
       this.whim = () => 0.5;
       await this.settle(0);
-      const last = await this.merge(true);
-      await this.settle(0);
+      let last;
+      // Runs that were counted as halted may since have been resumed, and then superseded.
+      do {
+        last = await this.merge(true);
+        await this.settle(0);
+      } while (await isShort());
       return last;
     } finally {
       this.isOver = true;
