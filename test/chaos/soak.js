@@ -144,13 +144,13 @@ class Soak {
       // Whatever happened, a good merge must still go all the way.
       this.whim = () => 0.5;
       await this.settle(0);
-      let last;
+      const goodMerges = [];
       // Runs that were counted as halted may since have been resumed, and then superseded.
       do {
-        last = await this.merge(true);
+        goodMerges.push(await this.merge(true));
         await this.settle(0);
       } while (await isShort());
-      return last;
+      return goodMerges;
     } finally {
       this.isOver = true;
       await Promise.allSettled([approving, mischief]);
@@ -167,7 +167,7 @@ export async function soak({ releases, ...options }) {
     stockWorld(project, services, { forge, temporal: await soak.temporal.listen() });
     await passEvals(project);
     await project.up();
-    const last = await soak.run(releases);
+    const goodMerges = await soak.run(releases);
     const runs = await soak.releases();
     const audit = await project.api('/audit');
     await project.down();
@@ -176,7 +176,7 @@ export async function soak({ releases, ...options }) {
     const problems = [
       ...check(accounts, soak.halts),
       ...runs
-        .filter(({ sha, status }) => sha === last && status !== 'released')
+        .filter(({ sha, status }) => goodMerges.includes(sha) && status !== 'released')
         .map(({ id, reason }) => `${id}: ${reason}`),
       ...(audit.ok ? [] : [audit.problem]),
     ];
