@@ -17,6 +17,8 @@ import { openRelay } from './model-relay.ts';
 import { built } from './paths.ts';
 import { variablesOf } from './temporal-place.ts';
 
+const OWN_EXIT_CODES = new Set<number | null>([0, 1]);
+
 interface Parts {
   /** Without one, no grade is recorded. */
   ledger?: Ledger;
@@ -110,9 +112,9 @@ async function inChildProcess(
   const folder = mkdtempSync(join(stateDir, 'evals-'));
   const file = join(folder, 'job.json');
   writeFileSync(file, JSON.stringify(job));
-  const output = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
-  const { exitCode } = await sandbox
-    .run({
+  const attempt = async () => {
+    const output = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
+    const { exitCode } = await sandbox.run({
       argv: [process.execPath, built('evals.js'), file],
       cwd: '/',
       // A few scenarios run git, on files that go with this folder.
@@ -120,10 +122,15 @@ async function inChildProcess(
       writable: [folder],
       signal,
       onOutput: (chunk, stream) => output[stream].push(chunk),
-    })
+    });
+    return { exitCode, ...output };
+  };
+  const { exitCode, stdout, stderr } = await attempt()
+    // Temporal's native library can abort the process, which says nothing of the agent.
+    .then((first) => (signal.aborted || OWN_EXIT_CODES.has(first.exitCode) ? first : attempt()))
     .finally(() => rmSync(folder, { recursive: true, force: true }));
-  if (exitCode === 0) return JSON.parse(Buffer.concat(output.stdout).toString());
-  const why = lastLine(Buffer.concat(output.stderr).toString()) || 'they were stopped';
+  if (exitCode === 0) return JSON.parse(Buffer.concat(stdout).toString());
+  const why = lastLine(Buffer.concat(stderr).toString()) || 'they were stopped';
   throw new Error(`The evals could not be run: ${why}`);
 }
 

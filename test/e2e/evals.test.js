@@ -1,9 +1,11 @@
 // The command, on real Temporal. The whole suite runs in ladder.test.js, and what it catches is in unit/evals.test.js.
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
 import { readReports } from '../../activities/junit/reports.ts';
 import { readInstallation } from '../../main/installation.ts';
+import { abridgedBelay } from '../support/abridged.js';
 import { API_KEY, modelServer } from '../support/model-server.js';
 import { environment } from '../support/project.js';
 import { describeWithTemporal, scratchProject, start } from '../support/start.js';
@@ -11,6 +13,30 @@ import { describeWithTemporal, scratchProject, start } from '../support/start.js
 const variable = (name) => `\${${name}}`;
 
 describeWithTemporal('belay eval', () => {
+  test('a process that crashes is started once more, and one that says what is wrong is not', async () => {
+    const project = scratchProject();
+    const program = abridgedBelay(join(project.root, 'abridged'), ['red CI']);
+    const child = join(program, '../evals.js');
+    renameSync(child, join(program, '../real-evals.js'));
+    const evalAfter = (mishaps, ending) => {
+      const script = `import { appendFileSync, statSync, writeSync } from 'node:fs';
+        const starts = process.env.TMPDIR + '/starts';
+        appendFileSync(starts, '.');
+        const { size } = statSync(starts);
+        if (size <= ${mishaps}) { writeSync(1, '[{'); writeSync(2, 'mishap ' + size); ${ending}; }
+        await import('./real-evals.js');`;
+      writeFileSync(child, script);
+      return execa(process.execPath, [program, 'eval', '--json'], { cwd: project.folder, reject: false });
+    };
+    const crash = "process.kill(process.pid, 'SIGKILL')";
+    expect(JSON.parse((await evalAfter(1, crash)).stdout)).toMatchObject({ passed: 1, failed: 0 });
+    expect(await evalAfter(2, crash)).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('mishap 2') });
+    expect(await evalAfter(1, 'process.exit(1)')).toMatchObject({
+      exitCode: 1,
+      stderr: expect.stringContaining('mishap 1'),
+    });
+  });
+
   test("in CI, without credentials: a team's own scenario fails by its seed, in JSON and JUnit", async () => {
     const project = scratchProject({
       settings: { ledger: variable('NO_LEDGER_HERE') },
